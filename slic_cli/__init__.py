@@ -1,0 +1,28 @@
+"""Exactly K SLIC superpixels, fast, from NumPy."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from slic_cli.errors import ImageError, RunError, SlicError, UsageError
+
+if TYPE_CHECKING:
+    from slic_cli.api import segment
+    from slic_cli.batch.run import segment_files
+    from slic_cli.result import Result
+
+__version__ = "0.1.0"
+__all__ = ["ImageError", "Result", "RunError", "SlicError", "UsageError", "segment", "segment_files"]
+
+# Loaded on first use, so that `slic --help` does not wait for NumPy.
+_HOMES = {"segment": "api", "segment_files": "batch.run", "Result": "result"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

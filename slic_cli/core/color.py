@@ -1,0 +1,153 @@
+"""From a file's values to working colours, in which black to white is a distance of 100.
+
+Values first become integer levels from 0 to some `white`. Integers smooth cheaply and exactly, and index the sRGB
+table. A colour space is a function from (..., bands, n) levels and their white to (..., features, n) float32.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from slic_cli.core.ranges import find_ranges, varying_bands
+from slic_cli.errors import ImageError
+from slic_cli.raster import Array, Raster, pick_bands
+from slic_cli.settings import Settings
+
+# A whole multiple of 255, so that 8-bit data gives the same colours in whatever type it is stored.
+DEEP_WHITE = 255 * 256
+_CHUNK_VALUES = 1 << 17
+
+_D65 = np.array([[0.95047], [1.0], [1.08883]])
+_SRGB_TO_XYZ = np.array([[0.412453, 0.35758, 0.180423], [0.212671, 0.71516, 0.072169], [0.019334, 0.119193, 0.950227]])
+_TO_RELATIVE_XYZ = (_SRGB_TO_XYZ / _D65).astype(np.float32)
+_TO_LAB = np.array([[0, 116, 0], [500, -500, 0], [0, 200, -200]], np.float32)
+_LUMA = _TO_RELATIVE_XYZ[1:2]
+
+
+def _fraction(levels: Array, white: int) -> Array:
+    return np.asarray(np.divide(levels, white, dtype=np.float32))
+
+
+@cache
+def _linear_light(white: int) -> Array:
+    coded = np.arange(white + 1) / white
+    return np.where(coded > 0.04045, ((coded + 0.055) / 1.055) ** 2.4, coded / 12.92).astype(np.float32)
+
+
+def _lab_curve(light: Array) -> Array:
+    """CIE's cube root with its linear toe. The toe is a tangent, so `minimum` joins the two without a branch."""
+    root = light.clip(np.float32(0.008856), np.float32(2))
+    np.cbrt(root, out=root)
+    light *= 7.787
+    light += 16 / 116
+    return np.asarray(np.minimum(root, light, out=root))
+
+
+@cache
+def _lightness_table(white: int) -> Array:
+    return np.asarray(116 * _lab_curve(_linear_light(white).copy()) - 16)
+
+
+def lab(levels: Array, white: int) -> Array:
+    colors: Array = _TO_LAB @ _lab_curve(_TO_RELATIVE_XYZ @ _linear_light(white).take(levels, mode="wrap"))
+    colors[..., 0, :] -= 16
+    return colors
+
+
+def lightness(levels: Array, white: int) -> Array:
+    """Lab of a grey image, without the two axes that are zero."""
+    return _lightness_table(white).take(levels, mode="wrap")
+
+
+def plain(levels: Array, white: int) -> Array:
+    colors = _fraction(levels, white)
+    colors *= 100 / math.sqrt(levels.shape[-2])
+    return colors
+
+
+def gray(levels: Array, white: int) -> Array:
+    return (100 * _LUMA) @ _fraction(levels, white)
+
+
+def hsv(levels: Array, white: int) -> Array:
+    """The HSV cone: hue is an angle, so it wraps round, and counts for less as colours near black or grey."""
+    red, green, blue = np.moveaxis(_fraction(levels, white), -2, 0)
+    value = np.maximum(np.maximum(red, green), blue)
+    chroma = value - np.minimum(np.minimum(red, green), blue)
+    sextant = np.where(
+        value == red, green - blue, np.where(value == green, blue - red + 2 * chroma, red - green + 4 * chroma)
+    )
+    hue = sextant * np.float32(np.pi / 3) / np.maximum(chroma, np.float32(1e-9))
+    chroma *= 50
+    return np.stack([100 * value, chroma * np.cos(hue), chroma * np.sin(hue)], axis=-2)
+
+
+Space = Callable[[Array, int], Array]
+SPACES: dict[str, Space] = {"lab": lab, "rgb": plain, "hsv": hsv, "gray": gray, "bands": plain}
+
+
+@dataclass(frozen=True)
+class Tone:
+    """How one image's values become colours: the bands that count, black and white for each, and the space."""
+
+    bands: tuple[int, ...]
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    space: Space
+
+    def keeps(self, dtype: np.dtype[np.generic]) -> bool:
+        """Whether values of this type are levels already."""
+        return dtype == np.uint8 and set(self.low) == {0} and set(self.high) == {255}
+
+    def levels(self, values: Array) -> tuple[Array, int]:
+        """Levels for (..., bands) values of the tone's bands, and the level of white. NaN becomes black."""
+        if self.keeps(values.dtype):
+            return values, 255
+        # Whole rows at a time: broadcasting along a short axis is slow.
+        repeats = values.shape[-2] if values.ndim > 2 else 1
+        low, high = np.array(self.low), np.array(self.high)
+        gain = np.divide(DEEP_WHITE, high - low, out=np.zeros(len(low)), where=high > low)
+        precision = np.float32 if values.dtype.itemsize <= 2 else np.float64
+        low, gain = np.tile(low, repeats).astype(precision), np.tile(gain, repeats).astype(precision)
+        rows = values.reshape(-1, len(low))
+        levels = np.empty(rows.shape, np.uint16)
+        step = max(1, _CHUNK_VALUES // len(low))
+        with np.errstate(invalid="ignore", over="ignore"):
+            for start in range(0, len(rows), step):
+                scaled = rows[start : start + step] - low
+                scaled *= gain
+                scaled += 0.5
+                if values.dtype.kind == "f":
+                    scaled[np.isnan(scaled)] = 0
+                levels[start : start + step] = scaled.clip(0, DEEP_WHITE, out=scaled)
+        return levels.reshape(values.shape), DEEP_WHITE
+
+    def colors(self, values: Array) -> Array:
+        """Working colours (features, n) for (n, bands) values of the tone's bands."""
+        levels, white = self.levels(values)
+        return self.space(np.ascontiguousarray(levels.T), white)
+
+
+def choose_tone(raster: Raster, settings: Settings) -> Tone:
+    count = raster.pixels.shape[-1]
+    bands = tuple(range(count)) if settings.bands is None else tuple(band - 1 for band in settings.bands)
+    if max(bands) >= count:
+        raise ImageError(f"bands (--bands) asks for band {max(bands) + 1}, but the image has {count}")
+    is_rgb = raster.is_rgb and bands == (0, 1, 2) and settings.color_space != "bands"
+    if is_rgb:
+        space = SPACES[settings.color_space]
+    elif len(bands) == 1:
+        space = lightness if settings.color_space == "lab" else plain
+    else:
+        space = plain
+        # A constant band would dilute the others.
+        varies = varying_bands(raster.pixels, raster.valid)
+        bands = tuple(band for band in bands if varies[band]) or bands
+    if isinstance(settings.value_range, tuple):
+        black, white = settings.value_range
+        return Tone(bands, (black,) * len(bands), (white,) * len(bands), space)
+    low, high = find_ranges(pick_bands(raster.pixels, bands), raster.valid, together=is_rgb)
+    return Tone(bands, tuple(low.tolist()), tuple(high.tolist()), space)

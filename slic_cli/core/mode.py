@@ -1,0 +1,57 @@
+"""The mode filter of the classroom recipe: 5 pixels along each axis, edges reflected, ties to the smallest id."""
+
+import itertools
+
+import numpy as np
+
+from slic_cli.core.faces import INVALID, find_runs, stride_of
+from slic_cli.raster import Array
+
+_RADIUS = 2
+_CHUNK_VOTES = 1 << 16
+
+
+def mode_filter(labels: Array) -> Array:
+    """Filter one image's int32 labels. Invalid pixels (-1) neither vote nor change."""
+    padded = np.pad((labels + 1).astype(np.min_scalar_type(labels.max() + 1)), _RADIUS, mode="symmetric")
+    flat = padded.ravel()
+    strides = [stride_of(padded.shape, axis) for axis in range(padded.ndim)]
+    offsets = np.array(list(itertools.product(range(2 * _RADIUS + 1), repeat=padded.ndim))) @ strides
+    middle, windows = offsets[len(offsets) // 2], flat.size - offsets[-1]
+
+    # Most pixels have an outright majority for their own label, and need no count.
+    own = flat[middle : middle + windows]
+    support = np.zeros(padded.shape, np.uint8)
+    for offset in offsets:
+        support.ravel()[:windows] += (flat[offset : offset + windows] == own).view(np.uint8)
+    contested = np.zeros(padded.shape, bool)
+    inside = tuple(map(slice, labels.shape))
+    contested[inside] = (support[inside] <= len(offsets) // 2) & (labels >= 0)
+
+    corners, targets = np.flatnonzero(contested), np.flatnonzero(contested[inside])
+    filtered = labels.copy()
+    step = _CHUNK_VOTES // len(offsets)
+    for start in range(0, len(corners), step):
+        votes = flat.take(offsets[:, None] + corners[start : start + step])
+        filtered.ravel()[targets[start : start + step]] = _most_common(votes) - 1
+    return filtered
+
+
+def close_gaps(labels: Array, centers: Array) -> tuple[Array, Array]:
+    """Renumber the labels so that none is unused, and drop the centres of those that were."""
+    present = np.zeros(len(centers) + 1, bool)
+    present[find_runs(labels).labels] = True
+    present = present[:-1]
+    if present.all():
+        return labels, centers
+    return np.append(present.cumsum() - 1, INVALID).astype(np.int32)[labels], centers[present]
+
+
+def _most_common(votes: Array) -> Array:
+    """The smallest of the most frequent non-zero values in each column."""
+    counts = np.zeros(votes.shape, np.uint8)
+    for first, vote in enumerate(votes):
+        counts[first:] += (votes[first:] == vote).view(np.uint8)
+    counts *= votes > 0
+    losers = (counts < counts.max(axis=0)) * votes.dtype.type(np.iinfo(votes.dtype).max)
+    return np.asarray((votes | losers).min(axis=0).astype(np.int32))

@@ -1,0 +1,112 @@
+"""Which values count as black and white, so that one compactness suits all data. docs/inputs.md gives the rule."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from slic_cli.raster import Array
+
+_SAMPLE_PIXELS = 20_000
+_TAIL = 0.005
+# A band's range over the mean step between neighbours is 4.6 for pure Gaussian noise, and grows with structure.
+_PURE_NOISE, _MOSTLY_NOISE, _QUIET = 5.2, 10, 100
+_CHUNK_VALUES = 1 << 22
+
+
+@cache
+def type_range(dtype: np.dtype[np.generic]) -> tuple[float, float]:
+    if dtype.kind in "bf":
+        return 0.0, 1.0
+    limits = np.iinfo(dtype.name)
+    return float(limits.min), float(limits.max)
+
+
+def find_ranges(pixels: Array, valid: Array | None, *, together: bool) -> tuple[Array, Array]:
+    """Black and white for each band of (*shape, bands) pixels, or one pair for all of them if `together`."""
+    black, white = type_range(pixels.dtype)
+    bands = pixels.shape[-1]
+    if pixels.dtype.itemsize == 1 or (valid is not None and not valid.any()):
+        return np.full(bands, black), np.full(bands, white)
+    values, neighbours = _sample(pixels, valid)
+    if _is_8_bit(values, black, white):
+        return np.full(bands, black), np.full(bands, white)
+    low, high = _robust_ranges(pixels, valid, values, neighbours)
+    if together:
+        low, high = np.full(bands, low.min()), np.full(bands, high.max())
+    slack = 0.01 * (white - black)
+    fills_type = (high - low >= (white - black) / 2) & (low >= black - slack) & (high <= white + slack)
+    return np.where(fills_type, black, low), np.where(fills_type, white, high)
+
+
+def varying_bands(pixels: Array, valid: Array | None) -> Array:
+    """Whether each band takes more than one value on the valid pixels."""
+    flat = pixels.reshape(-1, pixels.shape[-1])
+    if valid is None:
+        probe = flat[:: len(flat) // 251 + 1]
+    else:
+        probe = flat[np.flatnonzero(valid)[:: np.count_nonzero(valid) // 251 + 1]]
+    varies: Array = (probe != probe[:1]).any(axis=0)
+    for band in np.flatnonzero(~varies) if len(probe) else ():
+        differs = pixels[..., band] != probe[0, band]
+        varies[band] = (differs if valid is None else differs & valid).any()
+    return varies
+
+
+def _sample(pixels: Array, valid: Array | None) -> tuple[Array, Array]:
+    """Valid pixels spread over the image, and the pixel after each (itself if that is invalid), as (bands, n)."""
+    flat = pixels.reshape(-1, pixels.shape[-1])
+    count = len(flat) if valid is None else int(np.count_nonzero(valid))
+    stride = max(1, count * max(1, pixels.shape[-1] // 4) // _SAMPLE_PIXELS)
+    while math.gcd(stride, pixels.shape[-2]) > 1:  # or the sample would keep to a few columns
+        stride += 1
+    start = 0 if valid is None else int(valid.argmax())
+    chosen = np.arange(start, len(flat), stride)
+    after = np.minimum(chosen + 1, len(flat) - 1)
+    if valid is not None:
+        usable = valid.ravel()
+        chosen, after = chosen[usable[chosen]], np.where(usable[after], after, chosen)[usable[chosen]]
+    values, neighbours = (flat.take(at, axis=0).T.astype(np.float64, order="C") for at in (chosen, after))
+    return values, neighbours
+
+
+def _is_8_bit(values: Array, black: float, white: float) -> bool:
+    """Whether these are 8-bit values stretched over a deeper type. Zeros fit any scale, so they are no evidence."""
+    levels = (values[values != black][::7] - black) * (255 / (white - black))
+    on_a_level = (np.abs(levels - np.rint(levels)) < 1e-4) & (levels > 0.5) & (levels < 255.5)
+    return bool(levels.size) and bool(on_a_level.mean() > 0.99)
+
+
+def _robust_ranges(pixels: Array, valid: Array | None, values: Array, neighbours: Array) -> tuple[Array, Array]:
+    """The range of each band without its tails, widened where that would leave little but noise."""
+    tail = int(_TAIL * values.shape[1])
+    low, high = np.sort(values, axis=1)[:, [tail, -1 - tail]].T
+    ends = low[:, None], high[:, None]
+    noise = np.abs(values.clip(*ends) - neighbours.clip(*ends)).mean(axis=1)
+    noisy = high - low <= _MOSTLY_NOISE * noise
+    if not noisy.any():
+        return low, high
+    darkest, brightest = _object_extremes(pixels, valid)
+    room = np.where(noise > 0, _QUIET * noise, np.inf)
+    wide_low, wide_high = np.clip(darkest, high - room, low), np.clip(brightest, high, low + room)
+    # The tails of the noise itself reach less far than this.
+    has_objects = noisy & (wide_high - wide_low > 2.5 * (high - low))
+    blank = noisy & ~has_objects & (high - low <= _PURE_NOISE * noise)
+    low, high = np.where(has_objects, wide_low, low), np.where(has_objects, wide_high, high)
+    return low, high if blank.all() else np.where(blank, low + _QUIET * noise, high)
+
+
+def _object_extremes(pixels: Array, valid: Array | None) -> tuple[Array, Array]:
+    """The lowest and highest value of each band that two successive pixels reach, so that no hot pixel counts."""
+    width, bands = pixels.shape[-2:]
+    rows = pixels.reshape(-1, width, bands)
+    darkest, brightest = np.full(bands, np.inf), np.full(bands, -np.inf)
+    step = max(1, _CHUNK_VALUES // (width * bands))
+    for start in range(0, len(rows), step):
+        chunk = rows[start : start + step]
+        if valid is not None:
+            chunk = np.where(valid.reshape(-1, width, 1)[start : start + step], chunk, np.nan)
+        left, right = chunk[:, :-1], chunk[:, 1:]
+        darkest = np.fmin.reduce(np.vstack([darkest, np.fmin.reduce(np.maximum(left, right))]))
+        brightest = np.fmax.reduce(np.vstack([brightest, np.fmax.reduce(np.minimum(left, right))]))
+    return darkest, brightest

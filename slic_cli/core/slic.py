@@ -1,0 +1,110 @@
+"""SLIC, stage by stage. docs/algorithm.md explains the five steps and the default's shortcuts."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from slic_cli.core.assign import nearest
+from slic_cli.core.cluster import cluster
+from slic_cli.core.color import Tone, lab
+from slic_cli.core.connectivity import Merging, connect
+from slic_cli.core.distance import Metric
+from slic_cli.core.faces import INVALID
+from slic_cli.core.grid import Grid, reduced_metric
+from slic_cli.core.layout import plan_layout
+from slic_cli.core.mode import close_gaps, mode_filter
+from slic_cli.core.pieces import ColorsAt
+from slic_cli.core.pyramid import SMALL_IMAGE, gaussian, plan_pyramid, reduced_colors
+from slic_cli.core.refine import Evidence, enlarge
+from slic_cli.raster import Array, Raster
+from slic_cli.settings import Settings
+
+# Raise this whenever the same input and settings could give other labels: resuming a run relies on it.
+ALGORITHM_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Superpixels:
+    """int32 labels from 0 (INVALID where there is none), their (ids, axes) centres, and each iteration's movement."""
+
+    labels: Array
+    centers: Array
+    movement: list[float]
+
+
+def can_stack(raster: Raster, settings: Settings) -> bool:
+    """Whether an image may share a call to `slic` with others of its shape and tone. Its result is the same."""
+    return raster.valid is None and raster.pixels[..., 0].size <= SMALL_IMAGE and not settings.exact
+
+
+def slic(
+    pixels: Array, valid: Array | None, tone: Tone, grid: Grid, settings: Settings, seeds: Array | None = None
+) -> list[Superpixels]:
+    """Segment a stack of images (images, *shape, bands). `valid` is (1, *shape), and `seeds` (K, axes)."""
+    shape, shortcuts = pixels.shape[1:-1], not settings.exact
+    if settings.sigma:
+        pixels, tone = gaussian(pixels, valid, tone, [settings.sigma / length for length in grid.spacing])
+    pyramid = plan_pyramid(shape, grid.cell, valid, reduce=shortcuts, smooth=shortcuts and settings.sigma is None)
+    colors = reduced_colors(pixels, tone, pyramid)
+    bands = len(colors)
+    metric = reduced_metric(bands, tone.space is lab, grid, pyramid.steps, settings)
+    to_full_size = np.array([1] * bands + list(pyramid.steps), np.float32)
+
+    # Step 1: place the centres.
+    layout = plan_layout(colors, pyramid, grid, seeds, exact=settings.exact)
+
+    # Steps 2 to 4: assign the pixels and move the centres until they rest.
+    labels, centers, movements = cluster(colors, pyramid.masks[-1], layout, metric, to_full_size, settings)
+
+    # Step 5: merge stray fragments.
+    merging = None
+    if settings.cleanup in ("similar", "largest"):
+        by_size = settings.cleanup == "largest"
+        merging = Merging(grid.count, metric, by_size, trade=shortcuts and not by_size)
+        labels, centers = connect(labels, lambda at: colors.reshape(bands, -1).take(at, axis=1, mode="wrap"), merging)
+    else:
+        labels = np.subtract(labels, 1, dtype=np.int32)
+    centers = centers * to_full_size[:, None]
+
+    # Back to full size.
+    if pyramid.halvings:
+        colors_at = _reader(pixels, tone)
+        evidence = Evidence(colors_at, centers[:bands], metric.weights[:bands], settings.compactness, grid.step)
+        labels = enlarge(labels[0], shape, pyramid, evidence)[None]
+        if valid is not None or centers.shape[1] != grid.count:
+            merging = merging and replace(merging, metric=Metric(metric.weights / to_full_size**2, bands))
+            labels, centers = _label_the_rest(labels, valid, centers, colors_at, merging)
+
+    results = _unstack(labels, centers[bands:].T.astype(np.float64), movements)
+    if settings.cleanup == "mode":
+        return [Superpixels(*close_gaps(mode_filter(one.labels), one.centers), one.movement) for one in results]
+    return results
+
+
+def _reader(pixels: Array, tone: Tone) -> ColorsAt:
+    flat = pixels.reshape(-1, pixels.shape[-1])
+    return lambda at: tone.colors(flat.take(at, axis=0))
+
+
+def _label_the_rest(
+    labels: Array, valid: Array | None, centers: Array, colors_at: ColorsAt, merging: Merging | None
+) -> tuple[Array, Array]:
+    """Deal with any islands and thin parts of a mask that the reduced copy lost."""
+    bare = labels == INVALID
+    if valid is not None:
+        bare &= valid
+    if merging is None:
+        if bare.any():
+            labels[bare] = nearest(centers[1 - labels.ndim :].T, np.argwhere(bare[0]))
+    elif bare.any() or centers.shape[1] != merging.count:
+        labels[bare] = centers.shape[1]
+        labels += 1
+        return connect(labels.view(np.uint32), colors_at, replace(merging, trade=False))
+    return labels, centers
+
+
+def _unstack(labels: Array, centers: Array, movements: list[list[float]]) -> list[Superpixels]:
+    each = len(centers) // len(labels)
+    if len(labels) > 1:
+        labels.T[...] -= np.arange(len(labels), dtype=np.int32) * each
+    return list(map(Superpixels, labels, centers.reshape(len(labels), each, -1), movements))

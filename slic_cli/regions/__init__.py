@@ -1,0 +1,1 @@
+"""What a label map gives: statistics, renders, a graph and quality metrics."""

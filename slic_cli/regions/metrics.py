@@ -1,0 +1,70 @@
+"""Superpixel quality, as in Stutz, Hermans and Leibe, "Superpixels: An Evaluation of the State-of-the-Art" (2018).
+
+Each connected piece counts as a superpixel, and invalid pixels are left out.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from slic_cli.core.faces import along
+from slic_cli.core.pieces import number_pieces
+from slic_cli.raster import Array
+from slic_cli.regions.classes import overlaps
+from slic_cli.regions.render import border_mask
+from slic_cli.regions.statistics import Regions
+
+# A true border counts as found within this share of the image's diagonal.
+_RECALL_TOLERANCE = 0.0025
+
+
+def pieces_of(labels: Array, start: int) -> Regions:
+    numbers, count = number_pieces((labels - (start - 1)).astype(np.uint32)[None])
+    return Regions(numbers[0].astype(np.int32), 1, count - 1)
+
+
+def explained_variation(regions: Regions, pixels: Array) -> float:
+    """The share of the image's variance that the superpixels' means retain; 1 for an image that has none."""
+    area, means = regions.area[1:], regions.means(pixels)
+    between = float((area @ (means[1:] - area @ means[1:] / max(area.sum(), 1)) ** 2).sum())
+    within = float((area @ regions.variances(pixels, means)[1:]).sum())
+    return between / (between + within) if within else 1.0
+
+
+def score(regions: Regions, pixels: Array, truths: Sequence[Array]) -> dict[str, float]:
+    """The three metrics that need no truth and, averaged over `truths`, the three that do."""
+    area, valid = regions.area[1:].astype(float), regions.labels >= regions.start
+    total, surface = area.sum(), regions.perimeter[1:].astype(float)
+    roundness = 4 * np.pi * area / surface**2 if valid.ndim == 2 else 36 * np.pi * area**2 / surface**3
+    border = border_mask(regions.labels) & valid
+    metrics = {
+        "explained_variation": explained_variation(regions, pixels),
+        "compactness": float(area @ roundness / total),
+        "contour_density": float(np.count_nonzero(border) / total),
+    }
+    if truths:
+        near = _dilate(border, round(_RECALL_TOLERANCE * math.hypot(*valid.shape)))
+        rows = [_against(regions, truth, near, valid) for truth in truths]
+        names = ("boundary_recall", "undersegmentation_error", "achievable_accuracy")
+        metrics.update(zip(names, np.mean(rows, axis=0).tolist(), strict=True))
+    return metrics
+
+
+def _against(regions: Regions, truth: Array, near_border: Array, valid: Array) -> tuple[float, float, float]:
+    true_border = border_mask(truth) & valid
+    recall = near_border[true_border].mean() if true_border.any() else 1.0
+    slots, _, pixels = overlaps(regions, truth)
+    largest = np.zeros(regions.slots, np.int64)
+    np.maximum.at(largest, slots, pixels)
+    leak = np.minimum(pixels, regions.area[slots] - pixels).sum()
+    return recall, leak / pixels.sum(), largest.sum() / pixels.sum()
+
+
+def _dilate(mask: Array, radius: int) -> Array:
+    mask = mask.copy()
+    for axis in range(mask.ndim):
+        for _ in range(radius):
+            mask[along(axis, slice(1, None))] |= mask[along(axis, slice(-1))]
+            mask[along(axis, slice(-1))] |= mask[along(axis, slice(1, None))]
+    return mask

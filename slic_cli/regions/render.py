@@ -1,0 +1,52 @@
+"""Viewable 8-bit pictures of an image and its superpixels."""
+
+import numpy as np
+
+from slic_cli.core.color import Tone, plain
+from slic_cli.core.faces import changes, stride_of
+from slic_cli.core.ranges import find_ranges
+from slic_cli.raster import Array, Raster, pick_bands
+
+Color = tuple[int, int, int]
+
+
+def display_tone(raster: Raster, tone: Tone) -> Tone:
+    """The one or three bands to show, and their black and white: a colour image's own, else the first clustered on."""
+    if raster.is_rgb and raster.pixels.dtype == np.uint8:
+        return Tone((0, 1, 2), (0,) * 3, (255,) * 3, plain)
+    if raster.is_rgb and (tone.bands != (0, 1, 2) or len(set(zip(tone.low, tone.high, strict=True))) > 1):
+        low, high = find_ranges(raster.pixels, raster.valid, together=True)
+        return Tone((0, 1, 2), tuple(low.tolist()), tuple(high.tolist()), plain)
+    shown = {1: [0], 2: [0, 1, 0]}.get(len(tone.bands), [0, 1, 2])
+    bands = tuple(tone.bands[at] for at in shown)
+    if raster.pixels.dtype == np.uint8:
+        return Tone(bands, (0,) * len(bands), (255,) * len(bands), plain)
+    return Tone(bands, tuple(tone.low[at] for at in shown), tuple(tone.high[at] for at in shown), plain)
+
+
+def to_8_bit(values: Array, display: Tone) -> Array:
+    """(..., all bands) values as (..., 1 or 3) bytes. The result may be `values` itself."""
+    levels, white = display.levels(pick_bands(values, display.bands))
+    if white == 255:
+        return levels
+    levels += 128
+    levels >>= 8
+    return levels.astype(np.uint8)
+
+
+def border_mask(labels: Array) -> Array:
+    """The pixels with a face neighbour of another label: both sides of every border."""
+    border = np.zeros(labels.size, bool)
+    for axis in range(labels.ndim):
+        differs, stride = changes(labels, axis).ravel(), stride_of(labels.shape, axis)
+        border |= differs
+        border[stride:] |= differs[:-stride]
+    return border.reshape(labels.shape)
+
+
+def draw_borders(picture: Array, border: Array, color: Color) -> Array:
+    """An RGB copy of a (*shape, 1 or 3) picture, with `color` on the border."""
+    drawn = picture.copy() if picture.shape[-1] == 3 else pick_bands(picture, (0, 0, 0))
+    # One three-byte item for each pixel, which NumPy assigns much faster than a row of three.
+    drawn.reshape(-1).view("V3")[border.reshape(-1)] = np.void(bytes(color))
+    return drawn
