@@ -1,0 +1,1 @@
+"""Paths in and arrays out, and back."""
