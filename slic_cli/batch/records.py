@@ -1,0 +1,160 @@
+"""One image's record, and how to tell whether files have changed since. docs/outputs.md describes the fields."""
+
+import json
+import os
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any, NamedTuple, TypeAlias
+
+from isal.isal_zlib import crc32
+
+from slic_cli.errors import ImageError
+from slic_cli.files.discover import Input
+from slic_cli.options import Reading, Writing
+from slic_cli.settings import Settings
+
+FORMAT = 1
+Record: TypeAlias = dict[str, Any]
+_BLOCK_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Order:
+    """What one run asks for. `run` names its working files."""
+
+    out: str
+    settings: Settings
+    reading: Reading
+    writing: Writing
+    overwrite: bool
+    run: str
+
+    @cached_property
+    def label_settings(self) -> Record:
+        """Everything that shapes the labels, as it reads back from JSON."""
+        chosen = asdict(self.settings) | {"frames": self.reading.frames, "orientation": self.reading.orientation}
+        settings: Record = json.loads(json.dumps(chosen))
+        return settings
+
+    @cached_property
+    def signature(self) -> str:
+        return digest(repr((self.label_settings, self.writing)).encode())
+
+
+class Job(NamedTuple):
+    """One image to do. `previous` is its line in the manifest, and `stem` its outputs' name without the extension."""
+
+    input: Input
+    stem: str
+    mask: str | None = None
+    truth: str | None = None
+    previous: str | None = None
+    reason: str = "new"
+    size: int = 0
+
+
+class Outcome(NamedTuple):
+    """What became of an image. The record stays text until someone wants it: most of a large run's never are."""
+
+    status: str
+    input: str
+    line: str
+
+    @property
+    def record(self) -> Record:
+        """The record without the manifest's bookkeeping."""
+        record: Record = json.loads(self.line)
+        del record["resume"]
+        if self.status == "skipped":
+            record.update(status="skipped", input=self.input, reason="up to date")
+        return record
+
+
+def outcome_of(record: Record) -> Outcome:
+    return Outcome(record["status"], record["input"], json.dumps(record))
+
+
+def new_record(job: Job, order: Order, status: str, error: str | None = None) -> Record:
+    """A record that adds no output. It carries over what the previous one knew about the files on disk."""
+    previous = {} if job.previous is None else json.loads(job.previous)["resume"]
+    return {
+        "type": "image",
+        "format": FORMAT,
+        "input": job.input.path,
+        "status": status,
+        "shape": None,
+        "superpixels": None,
+        "iterations": None,
+        "outputs": {},
+        "error": error,
+        "reason": job.reason,
+        "name": job.input.name,
+        "location": job.input.location,
+        "settings": order.label_settings,
+        "resume": previous | {"stem": job.stem, "revision": previous.get("revision", 0) + 1, "stamp": None},
+    }
+
+
+def stamp(job: Job, order: Order) -> tuple[str, int]:
+    """A cheap token that stays the same while nothing at all has changed, and the input's size in bytes.
+
+    Any write or copy moves a file's ctime. When the token differs, the files' contents decide.
+    """
+    parts = [order.signature, job.input.location]
+    sizes: list[int] = []
+    for path in (job.input.location, job.mask, job.truth):
+        if path is None:
+            parts.append("")
+            continue
+        try:
+            status = os.stat(path)
+        except OSError as error:
+            raise ImageError(f"cannot read {path if sizes else 'it'}: {error.strerror}") from error
+        parts.append(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}")
+        sizes.append(status.st_size)
+    return blake2b(" ".join(parts).encode(errors="surrogateescape"), digest_size=8).hexdigest(), sizes[0]
+
+
+def digest(data: bytes | memoryview) -> str:
+    """Length and CRC-32: enough to notice an edit, and far quicker than the file is to make."""
+    return f"{len(data)}:{crc32(data):08x}"
+
+
+def file_digest(path: str) -> str:
+    size = checksum = 0
+    # Opening a named pipe must not wait for a writer.
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        for _ in range(-(-os.fstat(descriptor).st_size // _BLOCK_BYTES)):
+            block = os.read(descriptor, _BLOCK_BYTES)
+            size, checksum = size + len(block), crc32(block, checksum)
+    finally:
+        os.close(descriptor)
+    return f"{size}:{checksum:08x}"
+
+
+def source_digests(job: Job) -> Record:
+    try:
+        paths = {"input": job.input.location, "mask": job.mask, "truth": job.truth}
+        return {role: path and file_digest(path) for role, path in paths.items()}
+    except OSError as error:
+        raise ImageError(f"cannot read {error.filename or 'it'}: {error.strerror}") from error
+
+
+def what_changed(made: Record | None, sources: Record, order: Order) -> str | None:
+    """Why labels that were `made` so are not those asked for now, if they are not."""
+    if made is None:
+        return "new"
+    changes = [
+        f"{name} {_shown(made['settings'].get(name))} -> {_shown(value)}"
+        for name, value in order.label_settings.items()
+        if made["settings"].get(name) != value
+    ]
+    if changes:
+        return "settings changed: " + ", ".join(changes)
+    return next((f"the {role} changed" for role in ("input", "mask") if made[role] != sources[role]), None)
+
+
+def _shown(value: Any) -> str:
+    return "unset" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
