@@ -1,0 +1,69 @@
+"""The only module that touches the terminal. Records go to stdout; everything for people goes to stderr."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+# Control characters, bidirectional overrides and undecodable bytes: a file name must not steer the terminal.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: _escape(found[0]), text)
+
+
+def _escape(character: str) -> str:
+    is_byte = "\udc80" <= character <= "\udcff"
+    return f"\\x{ord(character) - 0xDC00:02x}" if is_byte else character.encode("unicode_escape").decode()
+
+
+class Console:
+    def __init__(self, *, quiet: bool = False) -> None:
+        self._quiet = quiet
+        self._bar: Any = None
+
+    def say(self, message: str) -> None:
+        if not self._quiet:
+            self._write(printable(message))
+
+    def error(self, message: str) -> None:
+        label = "error:" if os.environ.get("NO_COLOR") else click.style("error:", fg="red")
+        self._write(f"{label} {printable(message)}")
+
+    def _write(self, line: str) -> None:
+        if self._bar is not None:
+            self._bar.clear()
+        click.echo(line, err=True)
+
+    def print(self, line: str) -> None:
+        if self._bar is not None and sys.stdout.isatty():
+            self._bar.clear()
+        click.echo(line)
+
+    def emit(self, record: dict[str, Any]) -> None:
+        self.print(json.dumps(record))
+
+    @contextmanager
+    def progress(self, total: int) -> Iterator[Callable[[], object]]:
+        """Gives a function to call after each image."""
+        if self._quiet or not sys.stderr.isatty():
+            yield lambda: None
+            return
+        from tqdm import tqdm
+
+        tqdm.monitor_interval = 0  # its thread would keep workers from being forked
+        with tqdm(total=total, unit="image", leave=False, dynamic_ncols=True, miniters=1) as self._bar:
+            try:
+                yield self._bar.update
+            finally:
+                self._bar = None
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

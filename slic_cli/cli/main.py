@@ -1,0 +1,84 @@
+"""The `slic` command, and the one place where errors and signals become exit statuses."""
+
+import os
+import signal
+import sys
+from dataclasses import fields
+from typing import NoReturn
+
+import click
+
+from slic_cli import __version__
+from slic_cli.cli.compare import compare
+from slic_cli.cli.console import Console
+from slic_cli.cli.declared import option_name
+from slic_cli.cli.report import report
+from slic_cli.cli.segment import segment
+from slic_cli.errors import RunError, SettingError, UsageError
+from slic_cli.settings import Settings
+
+BAD_USAGE, CANNOT_GO_ON = 2, 3
+_THREAD_LIMITS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+class Group(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        """Runs inside Click's own handling, which would give a closed pipe the status 1."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            _silence_output()
+            sys.exit(128 + signal.SIGPIPE)
+        except SettingError as error:
+            _fail(f"{_typed_name(error.name)} {error.problem}", BAD_USAGE)
+        except UsageError as error:
+            _fail(str(error), BAD_USAGE)
+        except (RunError, OSError) as error:
+            _fail(str(error), CANNOT_GO_ON)
+        except MemoryError:
+            _fail("there is not enough memory", CANNOT_GO_ON)
+
+
+@click.group(cls=Group, commands=[segment, compare, report], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="slic")
+def slic() -> None:
+    """Turn folders of images into exactly K SLIC superpixels.
+
+    \b
+    Examples:
+      slic segment imgs/ -k 300 -m 10 --out results/
+      slic compare imgs/
+      slic report results/
+    """
+
+
+def main() -> None:
+    # Set before NumPy loads. The products are too small to gain from threads, and workers already fill the cores.
+    os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    slic(prog_name="slic")
+
+
+def _stop(number: int, _frame: object) -> NoReturn:
+    sys.exit(128 + number)
+
+
+def _typed_name(keyword: str) -> str:
+    short = next((one.metadata["short"] for one in fields(Settings) if one.name == keyword), None)
+    return f"{short}/{option_name(keyword)}" if short else option_name(keyword)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    Console().error(message)
+    _silence_output()
+    sys.exit(status)
+
+
+def _silence_output() -> None:
+    """Python flushes both streams on exit, and would complain about one that is closed or full."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,0 +1,105 @@
+"""slic segment"""
+
+import os
+import time
+from collections import Counter
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+
+from slic_cli.cli.console import Console, counted
+from slic_cli.cli.declared import given, options_of
+from slic_cli.errors import UsageError
+from slic_cli.options import Reading, Running, Writing
+from slic_cli.settings import Settings
+
+if TYPE_CHECKING:
+    from slic_cli.batch.records import Outcome
+
+_REASONS_SHOWN = 5
+
+
+@click.command(short_help="Write superpixels for images and folders.")
+@click.argument("inputs", metavar="INPUT...", nargs=-1, type=click.Path(readable=False))
+@click.option(
+    "-o", "--out", required=True, type=click.Path(readable=False), metavar="DIR", help="Folder for the results."
+)
+@options_of(Settings, Writing, Reading, Running, repeat=["save"])
+@click.option("--files-from", type=click.File("rb"), metavar="FILE", help="Take inputs from a list; - is stdin.")
+@click.option("-0", "--null", is_flag=True, help="That list is separated by NUL, as from find -print0.")
+@click.option("--json", "as_json", is_flag=True, help="Print a record for each image, then a summary.")
+@click.option("-q", "--quiet", is_flag=True, help="Show only errors.")
+@click.option("-v", "--verbose", is_flag=True, help="Show each image, and each iteration's movement.")
+def segment(
+    inputs: tuple[str, ...],
+    out: str,
+    *,
+    files_from: BinaryIO | None,
+    null: bool,
+    as_json: bool,
+    quiet: bool,
+    verbose: bool,
+    **options: Any,
+) -> None:
+    """Write superpixels for each image in INPUT: files, and folders searched recursively.
+
+    Running the same command again does only what is missing or out of date.
+
+    \b
+    Examples:
+      slic segment imgs/ -k 300 -m 10 --out results/
+      slic segment tiles/ --size 20 --bands 4,3,2 --save labels,graph --out results/
+      find . -name '*.jpg' -print0 | slic segment --files-from - -0 --out results/
+
+    \b
+    Exit status: 0 all done, 1 some image failed, 2 bad usage or no input,
+    3 the run could not go on.
+    """
+    from slic_cli.batch.run import Run
+    from slic_cli.files.discover import parse_list
+
+    started, console = time.perf_counter(), Console(quiet=quiet)
+    check_exist(inputs)
+    listed = [] if files_from is None else parse_list(files_from.read(), null=null)
+    counts: Counter[str] = Counter()
+    with Run([*inputs, *listed], out, given(options)) as run:
+        reasons = Counter(job.reason for job in run.plan.jobs if job.reason not in ("new", "--overwrite"))
+        for reason, count in reasons.most_common(0 if options["dry_run"] else _REASONS_SHOWN):
+            console.say(f"redoing {counted(count, 'image')}: {reason}")
+        with console.progress(len(run)) as advance:
+            for outcome in run.outcomes():
+                counts[outcome.status] += 1
+                _show(outcome, console, as_json=as_json, verbose=verbose)
+                advance()
+
+    totals = {status: counts[status] for status in ("planned",) * options["dry_run"] + ("done", "skipped", "failed")}
+    passed_over, seconds = run.found.passed_over, time.perf_counter() - started
+    if as_json:
+        console.emit({"type": "summary", **totals, "passed_over": passed_over, "seconds": round(seconds, 3)})
+    parts = [f"{count:,} {status}" for status, count in totals.items()]
+    parts += [f"{counted(passed_over, 'other file')} passed over"] * bool(passed_over)
+    console.say(f"{', '.join(parts)} in {seconds:.1f} s -> {out}")
+    if counts["failed"]:
+        raise click.exceptions.Exit(1)
+
+
+def check_exist(inputs: tuple[str, ...]) -> None:
+    for path in inputs:
+        if not os.path.lexists(path):
+            raise UsageError(f"{path or 'an empty name'}: there is no such file or folder")
+
+
+def _show(outcome: "Outcome", console: Console, *, as_json: bool, verbose: bool) -> None:
+    if as_json:
+        console.emit(outcome.record)
+    if outcome.status == "failed":
+        console.error(f"{outcome.input}: {outcome.record['error']}")
+    elif outcome.status == "planned":
+        console.say(f"would segment {outcome.input} ({outcome.record['reason']})")
+    elif verbose and outcome.status == "skipped":
+        console.say(f"{outcome.input}: up to date")
+    elif verbose:
+        record = outcome.record
+        console.say(f"{outcome.input}: {counted(record['superpixels'], 'superpixel')} ({record['reason']})")
+        for iteration, moved in enumerate(record["movement"], 1):
+            console.say(f"  iteration {iteration}: movement {moved:.2f}")

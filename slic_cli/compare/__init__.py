@@ -1,0 +1,1 @@
+"""slic beside scikit-image, on equal terms."""

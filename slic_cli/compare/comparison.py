@@ -1,0 +1,120 @@
+"""Run each method and setting on each image, and average the scores."""
+
+import itertools
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from slic_cli.api import prepare, segment_one
+from slic_cli.batch.run import folders_to_avoid, is_not_input
+from slic_cli.compare.figure import Figure
+from slic_cli.compare.rival import Trial, match_count, rival_for
+from slic_cli.errors import ImageError, SettingError
+from slic_cli.files.companions import read_masked, read_truth
+from slic_cli.files.discover import Input, Pairing, discover
+from slic_cli.options import Reading
+from slic_cli.raster import Array, Raster
+from slic_cli.regions.metrics import pieces_of, score
+from slic_cli.result import Result
+from slic_cli.settings import Settings
+
+METHODS = ("slic", "skimage", "skimage-matched")
+
+
+@dataclass(frozen=True)
+class _Row:
+    superpixels: int
+    seconds: float
+    metrics: dict[str, float]
+
+
+class Comparison:
+    def __init__(self, inputs: Iterable[str], options: dict[str, Any], figure: str | None) -> None:
+        self._reading = Reading.take_from(options)
+        pairs = itertools.product(options.pop("n_segments", [None]), options.pop("compactness", [Settings.compactness]))
+        self._settings = list(dict.fromkeys(Settings(n_segments=k, compactness=m, **options) for k, m in pairs))
+        self._masks, self._truths = Pairing("mask", self._reading.mask), Pairing("truth", self._reading.truth)
+        self.inputs = discover(
+            inputs, self._reading.root, partial(is_not_input, folders_to_avoid(self._reading))
+        ).inputs
+        self._figure = None if figure is None else Figure(figure)
+        if figure and os.path.exists(figure) and self._is_read(figure):
+            raise SettingError("figure", f"names {figure}, which is an input: choose another name")
+        self._rows: dict[tuple[Settings, str], list[_Row]] = defaultdict(list)
+        self.had_trouble = False
+
+    def _is_read(self, path: str) -> bool:
+        real = os.path.realpath(path)
+        companions = [os.path.realpath(one) for one in (self._reading.mask, self._reading.truth) if one]
+        return any(real == os.path.realpath(one.path) for one in self.inputs) or any(
+            os.path.commonpath([real, one]) == one for one in companions
+        )
+
+    def add(self, one: Input, complain: Callable[[str], None]) -> None:
+        """Measure one image. One that cannot be used, or lacks its truth, is named and left out of every column."""
+        try:
+            picture = read_masked(one.path, self._masks.find(one.name), self._reading, self._settings[0])
+            truth = self._truths.find(one.name)
+            truths = [] if truth is None else read_truth(truth, picture, self._reading).maps
+            if picture.raster.valid is not None and not picture.raster.valid.any():
+                raise ImageError("it has no valid pixel to compare on")
+            with threadpool_limits(1):
+                measured = {settings: self._measure(picture.raster, settings, truths) for settings in self._settings}
+        except (ImageError, MemoryError) as error:
+            complain(f"{one.path}: {error}")
+            self.had_trouble = True
+            return
+        for settings, rows in measured.items():
+            for method, row in zip(METHODS, rows, strict=True):
+                self._rows[settings, method].append(row)
+
+    def _measure(self, raster: Raster, settings: Settings, truths: list[Array]) -> list[_Row]:
+        is_first = not self._rows
+        for _ in range(1 + is_first):  # the first call of each tool is a warm-up
+            started = time.perf_counter()
+            image = prepare(raster, settings)
+            result = segment_one(image, replace(settings, start_label=1))
+            ours = Trial(result.labels, len(result.centers), time.perf_counter() - started)
+            rival = rival_for(image, settings)
+            try:
+                theirs = rival(settings.n_segments or ours.count)
+            except (ValueError, ZeroDivisionError, IndexError) as error:
+                raise ImageError(f"scikit-image cannot segment it: {error}") from error
+        trials = [ours, theirs, match_count(rival, ours.count, settings.n_segments or ours.count, theirs)]
+        rows = []
+        for method, trial in zip(METHODS, trials, strict=True):
+            regions = pieces_of(trial.labels, 1)
+            if regions.slots == 1:
+                raise ImageError(f"{method} labelled none of its pixels")
+            rows.append(_Row(regions.slots - 1, trial.seconds, score(regions, raster.pixels, truths)))
+            if is_first and self._figure is not None:
+                shown = Result(regions.labels, np.zeros((regions.slots - 1, 0)), [], 1, raster, image.tone)
+                self._figure.add(settings, method, shown)
+        return rows
+
+    def results(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "type": "result",
+                "method": method,
+                "n_segments": settings.n_segments,
+                "size": settings.size,
+                "compactness": settings.compactness,
+                "images": len(rows),
+                "superpixels": float(np.mean([row.superpixels for row in rows])),
+                "seconds": float(np.mean([row.seconds for row in rows])),
+                "metrics": {name: float(np.mean([row.metrics[name] for row in rows])) for name in rows[0].metrics},
+            }
+            for (settings, method), rows in self._rows.items()
+        ]
+
+    def save_figure(self) -> None:
+        if self._figure is not None and self._rows:
+            self._figure.save()
