@@ -11,7 +11,7 @@ from functools import cache
 
 import numpy as np
 
-from slic_cli.core.ranges import find_ranges, varying_bands
+from slic_cli.core.ranges import find_ranges, informative_bands
 from slic_cli.errors import ImageError
 from slic_cli.raster import Array, Raster, pick_bands
 from slic_cli.settings import Settings
@@ -69,7 +69,7 @@ def plain(levels: Array, white: int) -> Array:
 
 
 def gray(levels: Array, white: int) -> Array:
-    return (100 * _LUMA) @ _fraction(levels, white)
+    return np.asarray((100 * _LUMA) @ _fraction(levels, white))
 
 
 def hsv(levels: Array, white: int) -> Array:
@@ -139,13 +139,9 @@ def choose_tone(raster: Raster, settings: Settings) -> Tone:
     is_rgb = raster.is_rgb and bands == (0, 1, 2) and settings.color_space != "bands"
     if is_rgb:
         space = SPACES[settings.color_space]
-    elif len(bands) == 1:
-        space = lightness if settings.color_space == "lab" else plain
     else:
-        space = plain
-        # A constant band would dilute the others.
-        varies = varying_bands(raster.pixels, raster.valid)
-        bands = tuple(band for band in bands if varies[band]) or bands
+        bands = informative_bands(raster.pixels, raster.valid, bands)
+        space = lightness if len(bands) == 1 and settings.color_space == "lab" else plain
     if isinstance(settings.value_range, tuple):
         black, white = settings.value_range
         return Tone(bands, (black,) * len(bands), (white,) * len(bands), space)

@@ -15,8 +15,6 @@ from slic_cli.raster import Array
 
 # Pieces below this share of the mean superpixel (and single pixels) are specks, and go first whatever their colour.
 _SPECK = 0.05
-# How much position counts in the cost of a merge, relative to its weight in clustering.
-_POSITION_WEIGHT = 0.3
 
 
 @dataclass(frozen=True)
@@ -24,13 +22,13 @@ class Merging:
     """Fragments join the neighbour that is most similar or, if `by_size`, largest.
 
     Each cluster keeps its largest piece, unless `trade`: then a distinct fragment may stay, and two alike
-    neighbours merge to make room for it.
+    neighbours merge to make room for it. `trade` is then the share of its usual weight that position has.
     """
 
     count: int
     metric: Metric
     by_size: bool
-    trade: bool
+    trade: float
 
 
 def connect(labels: Array, colors_at: ColorsAt, rule: Merging) -> tuple[Array, Array]:
@@ -101,7 +99,7 @@ def _cost(pieces: Pieces, lesser: Array, greater: Array, rule: Merging) -> Array
     """How bad it is for each `lesser` piece to join its `greater` neighbour."""
     if rule.by_size:
         return np.asarray(1 / pieces.area[greater])
-    weights = rule.metric.color + rule.trade * _POSITION_WEIGHT * rule.metric.position
+    weights = rule.metric.color + rule.trade * rule.metric.position
     means = pieces.means * np.sqrt(weights)[:, None]
     gap = means.take(lesser, axis=1, mode="wrap") - means.take(greater, axis=1, mode="wrap")
     distance: Array = np.square(gap, out=gap).sum(axis=0)

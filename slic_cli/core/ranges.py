@@ -1,13 +1,14 @@
 """Which values count as black and white, so that one compactness suits all data. docs/inputs.md gives the rule."""
 
 import math
+from collections import defaultdict
 from functools import cache
 
 import numpy as np
 
 from slic_cli.raster import Array
 
-_SAMPLE_PIXELS = 20_000
+_SAMPLE_PIXELS, _PROBE_PIXELS = 6000, 250
 _TAIL = 0.005
 # A band's range over the mean step between neighbours is 4.6 for pure Gaussian noise, and grows with structure.
 _PURE_NOISE, _MOSTLY_NOISE, _QUIET = 5.2, 10, 100
@@ -39,33 +40,47 @@ def find_ranges(pixels: Array, valid: Array | None, *, together: bool) -> tuple[
     return np.where(fills_type, black, low), np.where(fills_type, white, high)
 
 
-def varying_bands(pixels: Array, valid: Array | None) -> Array:
-    """Whether each band takes more than one value on the valid pixels."""
-    flat = pixels.reshape(-1, pixels.shape[-1])
+def informative_bands(pixels: Array, valid: Array | None, bands: tuple[int, ...]) -> tuple[int, ...]:
+    """`bands` without the constant ones, which would dilute the rest, and once each if all are repeated alike."""
+    if len(bands) == 1 or (valid is not None and not valid.any()):
+        return bands
+
+    def equal(band: int, other: Array) -> bool:
+        differs = pixels[..., band] != other
+        return not (differs if valid is None else differs & valid).any()
+
+    # A few pixels rule out nearly every band, so that few need a full look.
+    probe = pixels.reshape(-1, pixels.shape[-1])[_spread(pixels.shape[:-1], valid, _PROBE_PIXELS)].T
+    flat = (probe == probe[:, :1]).all(axis=1)
+    bands = tuple(band for band in bands if not (flat[band] and equal(band, probe[band, 0]))) or bands[:1]
+    alike = defaultdict(list)
+    for band in bands:
+        alike[probe[band].tobytes()].append(band)
+    copies = [(group[0], band) for group in alike.values() for band in group[1:]]
+    if len(set(map(len, alike.values()))) == 1 and all(equal(band, pixels[..., first]) for first, band in copies):
+        return tuple(group[0] for group in alike.values())
+    return bands
+
+
+def _spread(shape: tuple[int, ...], valid: Array | None, wanted: int) -> Array:
+    """The flat indices of about `wanted` valid pixels from all over the image."""
+    size = math.prod(shape)
+    stride = max(1, (size if valid is None else int(np.count_nonzero(valid))) // wanted)
+    while math.gcd(stride, shape[-1]) > 1:  # or they would keep to a few columns
+        stride += 1
     if valid is None:
-        probe = flat[:: len(flat) // 251 + 1]
-    else:
-        probe = flat[np.flatnonzero(valid)[:: np.count_nonzero(valid) // 251 + 1]]
-    varies: Array = (probe != probe[:1]).any(axis=0)
-    for band in np.flatnonzero(~varies) if len(probe) else ():
-        differs = pixels[..., band] != probe[0, band]
-        varies[band] = (differs if valid is None else differs & valid).any()
-    return varies
+        return np.arange(0, size, stride)
+    first = int(valid.argmax())
+    return np.flatnonzero(valid.ravel()[first::stride]) * stride + first
 
 
 def _sample(pixels: Array, valid: Array | None) -> tuple[Array, Array]:
-    """Valid pixels spread over the image, and the pixel after each (itself if that is invalid), as (bands, n)."""
+    """Valid pixels, and the pixel after each (itself if that is invalid), as (bands, n)."""
     flat = pixels.reshape(-1, pixels.shape[-1])
-    count = len(flat) if valid is None else int(np.count_nonzero(valid))
-    stride = max(1, count * max(1, pixels.shape[-1] // 4) // _SAMPLE_PIXELS)
-    while math.gcd(stride, pixels.shape[-2]) > 1:  # or the sample would keep to a few columns
-        stride += 1
-    start = 0 if valid is None else int(valid.argmax())
-    chosen = np.arange(start, len(flat), stride)
+    chosen = _spread(pixels.shape[:-1], valid, _SAMPLE_PIXELS)
     after = np.minimum(chosen + 1, len(flat) - 1)
     if valid is not None:
-        usable = valid.ravel()
-        chosen, after = chosen[usable[chosen]], np.where(usable[after], after, chosen)[usable[chosen]]
+        after = np.where(valid.ravel()[after], after, chosen)
     values, neighbours = (flat.take(at, axis=0).T.astype(np.float64, order="C") for at in (chosen, after))
     return values, neighbours
 

@@ -14,7 +14,8 @@ from slic_cli.core.grid import Grid, reduced_metric
 from slic_cli.core.layout import plan_layout
 from slic_cli.core.mode import close_gaps, mode_filter
 from slic_cli.core.pieces import ColorsAt
-from slic_cli.core.pyramid import SMALL_IMAGE, gaussian, plan_pyramid, reduced_colors
+from slic_cli.core.pyramid import SMALL_IMAGE, plan_pyramid
+from slic_cli.core.smooth import working_colors
 from slic_cli.core.refine import Evidence, enlarge
 from slic_cli.raster import Array, Raster
 from slic_cli.settings import Settings
@@ -42,10 +43,9 @@ def slic(
 ) -> list[Superpixels]:
     """Segment a stack of images (images, *shape, bands). `valid` is (1, *shape), and `seeds` (K, axes)."""
     shape, shortcuts = pixels.shape[1:-1], not settings.exact
-    if settings.sigma:
-        pixels, tone = gaussian(pixels, valid, tone, [settings.sigma / length for length in grid.spacing])
+    sigmas = [settings.sigma / length for length in grid.spacing] if settings.sigma else None
     pyramid = plan_pyramid(shape, grid.cell, valid, reduce=shortcuts, smooth=shortcuts and settings.sigma is None)
-    colors = reduced_colors(pixels, tone, pyramid)
+    colors = working_colors(pixels, tone, pyramid, sigmas, exact=settings.exact)
     bands = len(colors)
     metric = reduced_metric(bands, tone.space is lab, grid, pyramid.steps, settings)
     to_full_size = np.array([1] * bands + list(pyramid.steps), np.float32)
@@ -60,7 +60,7 @@ def slic(
     merging = None
     if settings.cleanup in ("similar", "largest"):
         by_size = settings.cleanup == "largest"
-        merging = Merging(grid.count, metric, by_size, trade=shortcuts and not by_size)
+        merging = Merging(grid.count, metric, by_size, _trade(settings) if shortcuts and not by_size else 0)
         labels, centers = connect(labels, lambda at: colors.reshape(bands, -1).take(at, axis=1, mode="wrap"), merging)
     else:
         labels = np.subtract(labels, 1, dtype=np.int32)
@@ -81,6 +81,11 @@ def slic(
     return results
 
 
+def _trade(settings: Settings) -> float:
+    """The weight of position in merging. It stays as at the default m for any lower one, or sizes would run wild."""
+    return 0.3 * max(1, Settings.compactness / settings.compactness) ** 2
+
+
 def _reader(pixels: Array, tone: Tone) -> ColorsAt:
     flat = pixels.reshape(-1, pixels.shape[-1])
     return lambda at: tone.colors(flat.take(at, axis=0))
@@ -99,7 +104,7 @@ def _label_the_rest(
     elif bare.any() or centers.shape[1] != merging.count:
         labels[bare] = centers.shape[1]
         labels += 1
-        return connect(labels.view(np.uint32), colors_at, replace(merging, trade=False))
+        return connect(labels.view(np.uint32), colors_at, replace(merging, trade=0))
     return labels, centers
 
 

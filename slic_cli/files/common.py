@@ -6,6 +6,8 @@ where it is quicker.
 
 import io
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import imagecodecs
 import numpy as np
@@ -43,15 +45,21 @@ def decode(data: bytes, request: Request) -> Decoded:
     return Decoded(pixels, bands > 2, alpha, palette=palette, orientation=_orientation(image, data))
 
 
-def open_image(data: bytes, formats: list[str]) -> Image.Image:
-    # --max-pixels takes the place of Pillow's own limit, which is global.
+@contextmanager
+def no_pixel_limit() -> Iterator[None]:
+    """--max-pixels takes the place of Pillow's own limit, which is global."""
     limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+    try:
+        yield
+    finally:
+        Image.MAX_IMAGE_PIXELS = limit
+
+
+def open_image(data: bytes, formats: list[str]) -> Image.Image:
     try:
         return Image.open(io.BytesIO(data), formats=formats)
     except UnidentifiedImageError:
         raise ImageError("it is not an image of a supported type, or its header is damaged") from None
-    finally:
-        Image.MAX_IMAGE_PIXELS = limit
 
 
 def _other_formats(data: bytes) -> list[str]:

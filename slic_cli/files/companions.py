@@ -38,6 +38,9 @@ def _keeps(mask: Decoded, path: str) -> Array:
     """Non-zero and not transparent. A picture that is all black but for its transparency is a cut-out."""
     values = mask.pixels
     alpha = mask.alpha
+    # A palette in which black is not first, as optimisers leave it, means what it shows.
+    if mask.palette is not None and mask.palette[0].any() and not (shown := mask.palette.any(axis=1)[values]).all():
+        values = shown
     if alpha is not None:
         values = np.delete(values, alpha, axis=-1)
     with opened(path) as file:

@@ -53,7 +53,7 @@ def read_image(path: str, reading: Reading, settings: Settings) -> Picture:
 
 def decode(path: str, request: Request) -> Decoded:
     """The file's pixels, turned as its orientation says."""
-    with opened(path) as file:
+    with opened(path) as file, common.no_pixel_limit():
         decoded = _decode(file, request)
     # Georeferencing describes the pixels as they are stored.
     if decoded.orientation not in range(2, 9) or request.reading.orientation == "stored" or decoded.placement.geotags:
