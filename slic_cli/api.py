@@ -89,15 +89,16 @@ def segment_one(image: Prepared, settings: Settings, seeds: Array | None = None)
     raster = image.raster
     if raster.valid is None:
         return _result(image, _run([image], settings, seeds)[0], settings)
-    labels = np.full(raster.shape, INVALID, np.int32)
     if not raster.valid.any():
-        return _result(image, Superpixels(labels, np.zeros((0, labels.ndim)), []), settings)
+        nothing = Superpixels(np.full(raster.shape, INVALID, np.int32), np.zeros((0, len(raster.shape))), [])
+        return _result(image, nothing, settings)
     box = _bounding_box(raster.valid)
     corner = [part.start for part in box]
     inner = replace(raster, pixels=raster.pixels[box], valid=None).within(np.ascontiguousarray(raster.valid[box]))
     found = _run([replace(image, raster=inner)], settings, None if seeds is None else seeds - corner)[0]
     if inner.shape == raster.shape:
         return _result(image, found, settings)
+    labels = np.full(raster.shape, INVALID, np.int32)
     labels[box] = found.labels
     return _result(image, Superpixels(labels, found.centers + corner, found.movement), settings)
 

@@ -103,7 +103,9 @@ def _deliver(loaded: _Loaded, result: Result, order: Order, store: Store) -> Del
     kinds = [kind for kind in order.writing.save if kind not in outputs or order.overwrite]
     if kept and kinds and not order.overwrite:
         _check_labels_match(old, labels, kept, store)
-    made = old if kept and not kinds else {"algorithm": ALGORITHM_VERSION, "labels": labels}
+    made = {"algorithm": ALGORITHM_VERSION, "labels": labels}
+    if kept and not kinds:  # the files stay as they are, whatever this version would make
+        made = {name: old[name] for name in made}
 
     product, files = Product(result, loaded.picture.placement, loaded.truth, order.writing), {}
     for kind in kinds:
@@ -122,7 +124,7 @@ def _deliver(loaded: _Loaded, result: Result, order: Order, store: Store) -> Del
         bands=[band + 1 for band in tone.bands],
         value_range=[list(ends) for ends in zip(tone.low, tone.high, strict=True)],
     )
-    made = made | sources | {"settings": order.label_settings, "files": kept}
+    made = made | sources | {"files": kept}
     return store.prepare(job, record, {"stamp": loaded.stamp, "made": made}, files)
 
 

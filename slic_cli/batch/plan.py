@@ -13,6 +13,7 @@ from slic_cli.batch.records import (
     Order,
     Outcome,
     Record,
+    made_of,
     new_record,
     outcome_of,
     source_digests,
@@ -82,13 +83,13 @@ class Planner:
 
     def _reconsider(self, job: Job, record: Record, token: str) -> None:
         """An image with a record that does not plainly match."""
-        order, made = self._order, record["resume"].get("made")
+        order, made = self._order, made_of(record)
         if order.overwrite:
             self._plan.jobs.append(job._replace(reason="--overwrite"))
             return
         sources = source_digests(job)
         files = {path: file for path, file in (made or {}).get("files", {}).items() if self.exists(path)}
-        if files and record["location"] != job.input.location and made["input"] != sources["input"]:
+        if made and files and record["location"] != job.input.location and made["input"] != sources["input"]:
             raise ImageError(
                 f"{next(iter(files))} is the result of another input, {record['location']}: "
                 "use --overwrite to replace it, or --root to keep the names apart"
@@ -100,7 +101,7 @@ class Planner:
                 f"{job.input.path}: {reason}, so its {', '.join(stranded)} in {order.out} would no longer match the "
                 "labels: add them to --save, or use --overwrite to remove them"
             )
-        if not reason:
+        if made and not reason:
             current = current_outputs(files, sources, order)
             missing = [kind for kind in order.writing.save if kind not in current]
             if not missing and record["status"] == "done" and sources["truth"] in (None, made["truth"]):
@@ -112,7 +113,7 @@ class Planner:
                     f"new outputs ({', '.join(missing)}) would not match them: use --overwrite to redo them all"
                 )
             reason = f"needs {', '.join(missing)}" if missing else record["error"] or "the truth changed"
-        self._plan.jobs.append(job._replace(reason=reason))
+        self._plan.jobs.append(job._replace(reason=reason or "new"))
 
     def _keep(self, job: Job, record: Record, current: dict[str, str], token: str) -> None:
         """Skip an image, and note the new token so that the next run need not read its files."""

@@ -1,5 +1,6 @@
 """Run jobs on workers that may die. A back end is a context manager that gives a `Workers`."""
 
+import gc
 import os
 import signal
 import sys
@@ -116,6 +117,7 @@ def _start_worker(parent: int) -> None:
     # Ctrl-C reaches the whole process group; the parent alone decides what follows.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    gc.freeze()  # or each collection would visit, and so copy, the parent's whole plan
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     use_one_thread()
 

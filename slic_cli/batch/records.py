@@ -71,13 +71,22 @@ class Outcome(NamedTuple):
         return record
 
 
+def made_of(record: Record) -> Record | None:
+    """How the files on disk were made, if there are any. Their settings are only stored apart from a failed record's."""
+    made = record["resume"].get("made")
+    return made and {"settings": record["settings"]} | made
+
+
 def outcome_of(record: Record) -> Outcome:
     return Outcome(record["status"], record["input"], json.dumps(record))
 
 
 def new_record(job: Job, order: Order, status: str, error: str | None = None) -> Record:
     """A record that adds no output. It carries over what the previous one knew about the files on disk."""
-    previous = {} if job.previous is None else json.loads(job.previous)["resume"]
+    previous = {}
+    if job.previous is not None:
+        previous = (record := json.loads(job.previous))["resume"]
+        previous |= {"made": made} if (made := made_of(record)) else {}
     return {
         "type": "image",
         "format": FORMAT,

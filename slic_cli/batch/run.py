@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from slic_cli.batch import manifest, naming
 from slic_cli.batch.capacity import choose_workers
-from slic_cli.batch.plan import Planner
+from slic_cli.batch.plan import Plan, Planner
 from slic_cli.batch.pool import local_workers, run_here, run_on
 from slic_cli.batch.records import Job, Order, Outcome, Record
 from slic_cli.batch.store import cannot_write
@@ -128,6 +128,7 @@ class Run:
         if self._work is not None:
             self._work.close()
         if self._presence is not None:
+            self.plan = Plan()  # merging needs the room
             try:
                 self._presence.leave(most_bytes=math.inf if kind is None else _HURRIED_MERGE_BYTES)
             except OSError as trouble:

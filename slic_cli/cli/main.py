@@ -1,5 +1,6 @@
 """The `slic` command, and the one place where errors and signals become exit statuses."""
 
+import gc
 import os
 import signal
 import sys
@@ -57,7 +58,10 @@ def main() -> None:
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
-    slic(prog_name="slic")
+    try:
+        slic(prog_name="slic")
+    finally:
+        gc.freeze()  # spares the exit a last collection over every module
 
 
 def _stop(number: int, _frame: object) -> NoReturn:

@@ -4,35 +4,38 @@ import itertools
 
 import numpy as np
 
-from slic_cli.core.faces import INVALID, find_runs, stride_of
+from slic_cli.core.faces import INVALID, find_runs, stride_of, unravel
 from slic_cli.raster import Array
 
 _RADIUS = 2
-_CHUNK_VOTES = 1 << 16
+_CHUNK_VOTES = 1 << 17
 
 
 def mode_filter(labels: Array) -> Array:
     """Filter one image's int32 labels. Invalid pixels (-1) neither vote nor change."""
-    padded = np.pad((labels + 1).astype(np.min_scalar_type(labels.max() + 1)), _RADIUS, mode="symmetric")
+    padded = np.pad(
+        np.add(labels, 1, dtype=np.min_scalar_type(labels.max() + 1), casting="unsafe"), _RADIUS, mode="symmetric"
+    )
     flat = padded.ravel()
     strides = [stride_of(padded.shape, axis) for axis in range(padded.ndim)]
     offsets = np.array(list(itertools.product(range(2 * _RADIUS + 1), repeat=padded.ndim))) @ strides
     middle, windows = offsets[len(offsets) // 2], flat.size - offsets[-1]
 
     # Most pixels have an outright majority for their own label, and need no count.
-    own = flat[middle : middle + windows]
     support = np.zeros(padded.shape, np.uint8)
-    for offset in offsets:
-        support.ravel()[:windows] += (flat[offset : offset + windows] == own).view(np.uint8)
-    contested = np.zeros(padded.shape, bool)
-    inside = tuple(map(slice, labels.shape))
-    contested[inside] = (support[inside] <= len(offsets) // 2) & (labels >= 0)
+    for start in range(0, windows, _CHUNK_VOTES):
+        count = support.ravel()[start : min(start + _CHUNK_VOTES, windows)]
+        own = flat[start + middle :][: len(count)]
+        for offset in offsets.tolist():
+            count += (flat[start + offset :][: len(count)] == own).view(np.uint8)
+    targets = np.flatnonzero(support[tuple(map(slice, labels.shape))] <= len(offsets) // 2)
+    targets = targets[labels.take(targets) != INVALID]
+    corners = np.array(strides) @ unravel(targets, labels.shape)
 
-    corners, targets = np.flatnonzero(contested), np.flatnonzero(contested[inside])
     filtered = labels.copy()
     step = _CHUNK_VOTES // len(offsets)
     for start in range(0, len(corners), step):
-        votes = flat.take(offsets[:, None] + corners[start : start + step])
+        votes = flat.take(offsets[:, None] + corners[start : start + step], mode="wrap")
         filtered.ravel()[targets[start : start + step]] = _most_common(votes) - 1
     return filtered
 

@@ -20,7 +20,7 @@ _NARROWEST = (6, 10, 20)
 # Up to this many pixels, filling in again costs more than reducing saves.
 SMALL_IMAGE = 64 * 64
 # The share of the valid area that a reduced mask must keep.
-_MASK_SHARE = 0.6
+_MASK_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def plan_pyramid(
             break
         reduced = [masks[-1]]
         for axis in axes:
-            reduced.append(None if reduced[-1] is None else thin(erode(reduced[-1], axis), axis, 2))
+            reduced.append(None if reduced[-1] is None else _halve(reduced[-1], axis))
         if reduced[-1] is not None and np.count_nonzero(reduced[-1]) << len(halvings + axes) < _MASK_SHARE * count:
             break
         halvings += axes
@@ -65,8 +65,19 @@ def plan_pyramid(
     return Pyramid(tuple(halvings), tuple(masks), tuple(steps), smoothed)
 
 
+def _halve(valid: Array, axis: int) -> Array:
+    """A reduced pixel is valid if the pixels up to its neighbours are: what is joined there is joined at full size."""
+    kept = thin(valid, axis, 2)
+    between = np.ascontiguousarray(valid[along(axis + 1, slice(1, None, 2))])
+    kept[along(axis + 1, slice(between.shape[axis + 1]))] &= between
+    kept[along(axis + 1, slice(1, None))] &= between[along(axis + 1, slice(kept.shape[axis + 1] - 1))]
+    if valid.shape[axis + 1] % 2 == 0:  # the last two reduced pixels are neighbours in the image
+        kept[along(axis + 1, -1)] &= valid[along(axis + 1, -2)]
+    return kept
+
+
 def erode(valid: Array, axis: int) -> Array:
-    """Keep the pixels whose two neighbours are valid too: neighbours on a reduced mask are then joined at full size."""
+    """Keep the pixels whose two neighbours are valid too."""
     eroded = valid.copy()
     eroded[along(axis + 1, slice(1, None))] &= valid[along(axis + 1, slice(-1))]
     eroded[along(axis + 1, slice(-1))] &= valid[along(axis + 1, slice(1, None))]

@@ -20,7 +20,7 @@ _CHUNK_PIXELS = 1 << 14
 # little to say. Large steps are the more visible; after small ones, the last pixel needs no rounding.
 _VOTE, _VOTE_ON_LARGE_STEPS, _LARGE_STEP = 0.4, 2.0, 8
 # Rounds in which labels spread into the rim that an eroded mask lost. Whatever lies deeper is left to the clean-up.
-_RIM_ROUNDS = 8
+_RIM_ROUNDS = 16
 
 
 @dataclass(frozen=True)
@@ -49,18 +49,19 @@ class _Doubling:
     around: Array
 
 
-def enlarge(labels: Array, shape: tuple[int, ...], pyramid: Pyramid, evidence: Evidence) -> Array:
-    """Take one image's int32 labels to `shape`. With a mask, valid pixels that no label reaches stay INVALID."""
+def enlarge(labels: Array, shape: tuple[int, ...], pyramid: Pyramid, evidence: Evidence) -> tuple[Array, Array]:
+    """Take one image's int32 labels to `shape`. Also returns the flat indices of valid pixels that no label reached."""
     terms = np.zeros((evidence.means.shape[1] + 1, len(evidence.means) + 1), np.float32)
     terms[:-1] = linear_terms(evidence.means, evidence.weights).T
     terms[INVALID, -1] = 1e35
-    steps = list(pyramid.steps)
+    steps, bare = list(pyramid.steps), np.zeros(0, np.intp)
     # Fresh memory is the dearest part of a large map, so all but the last are as narrow as the ids allow.
     narrow = np.int16 if len(terms) < 1 << 15 else np.int32
     for level, axis in reversed(list(enumerate(pyramid.halvings))):
         steps[axis] //= 2
         doubling = _plan_doubling(shape, tuple(steps), axis)
         labels, disputed = _double(labels, doubling, narrow if level else np.int32)
+        valid = pyramid.masks[level]
         vote, inertia = _stiffness(evidence, steps[axis], pyramid)
         for start in range(0, len(disputed), _CHUNK_PIXELS):
             at, source = _locate(disputed[start : start + _CHUNK_PIXELS], doubling)
@@ -70,12 +71,12 @@ def enlarge(labels: Array, shape: tuple[int, ...], pyramid: Pyramid, evidence: E
             lean = _color_lean(terms, nearby[0], evidence.colors_at(source))
             if vote:
                 lean += _votes(nearby) * np.float32(vote)
-            labels.ravel()[at] = first + (second - first) * (lean > inertia)
-        if (valid := pyramid.masks[level]) is not None:
-            np.copyto(labels, INVALID, where=~valid[0])
-            if level == 0 or pyramid.halvings[level - 1] >= axis:
-                _spread_into_rim(labels, valid[0])
-    return labels
+            chosen = first + (second - first) * (lean > inertia)
+            # Only a disputed pixel can be invalid: the mask of the level before vouches for the others.
+            labels.ravel()[at] = chosen if valid is None else (chosen - INVALID) * valid.take(at) + INVALID
+        if valid is not None and (level == 0 or pyramid.halvings[level - 1] >= axis):
+            bare = _spread_into_rim(labels, valid[0])
+    return labels, bare
 
 
 def _stiffness(evidence: Evidence, step: int, pyramid: Pyramid) -> tuple[float, float]:
@@ -140,10 +141,11 @@ def _votes(nearby: Array) -> Array:
     return np.asarray(across[0] - across[1])
 
 
-def _spread_into_rim(labels: Array, valid: Array) -> None:
-    """Let labels spread into the valid pixels that have none."""
+def _spread_into_rim(labels: Array, valid: Array) -> Array:
+    """Let labels spread into the valid pixels that have none. Returns those that are left."""
     flat = labels.ravel()
-    bare = ((labels == INVALID) & valid).ravel().nonzero()[0]
+    bare = labels == INVALID
+    bare = np.logical_and(bare, valid, out=bare).ravel().nonzero()[0]
     neighbours = np.array(
         [
             bare + side * stride_of(labels.shape, axis) * (at != end)
@@ -154,6 +156,7 @@ def _spread_into_rim(labels: Array, valid: Array) -> None:
     for _ in range(_RIM_ROUNDS):
         flat[bare] = found = flat.take(neighbours).max(axis=0)
         still = (found == INVALID).nonzero()[0]
-        if len(still) in (0, len(bare)):
-            break
         bare, neighbours = bare[still], neighbours.take(still, axis=1)
+        if len(still) in (0, len(found)):
+            break
+    return np.asarray(bare)

@@ -9,7 +9,7 @@ from slic_cli.core.cluster import cluster
 from slic_cli.core.color import Tone, lab
 from slic_cli.core.connectivity import Merging, connect
 from slic_cli.core.distance import Metric
-from slic_cli.core.faces import INVALID
+from slic_cli.core.faces import unravel
 from slic_cli.core.grid import Grid, reduced_metric
 from slic_cli.core.layout import plan_layout
 from slic_cli.core.mode import close_gaps, mode_filter
@@ -70,10 +70,11 @@ def slic(
     if pyramid.halvings:
         colors_at = _reader(pixels, tone)
         evidence = Evidence(colors_at, centers[:bands], metric.weights[:bands], settings.compactness, grid.step)
-        labels = enlarge(labels[0], shape, pyramid, evidence)[None]
-        if valid is not None or centers.shape[1] != grid.count:
+        labels, bare = enlarge(labels[0], shape, pyramid, evidence)
+        labels = labels[None]
+        if len(bare) or centers.shape[1] != grid.count:
             merging = merging and replace(merging, metric=Metric(metric.weights / to_full_size**2, bands))
-            labels, centers = _label_the_rest(labels, valid, centers, colors_at, merging)
+            labels, centers = _label_the_rest(labels, bare, centers, colors_at, merging)
 
     results = _unstack(labels, centers[bands:].T.astype(np.float64), movements)
     if settings.cleanup == "mode":
@@ -92,20 +93,16 @@ def _reader(pixels: Array, tone: Tone) -> ColorsAt:
 
 
 def _label_the_rest(
-    labels: Array, valid: Array | None, centers: Array, colors_at: ColorsAt, merging: Merging | None
+    labels: Array, bare: Array, centers: Array, colors_at: ColorsAt, merging: Merging | None
 ) -> tuple[Array, Array]:
-    """Deal with any islands and thin parts of a mask that the reduced copy lost."""
-    bare = labels == INVALID
-    if valid is not None:
-        bare &= valid
+    """Deal with the `bare` pixels: islands and thin parts of a mask, which the reduced copy lost."""
     if merging is None:
-        if bare.any():
-            labels[bare] = nearest(centers[1 - labels.ndim :].T, np.argwhere(bare[0]))
-    elif bare.any() or centers.shape[1] != merging.count:
-        labels[bare] = centers.shape[1]
-        labels += 1
-        return connect(labels.view(np.uint32), colors_at, replace(merging, trade=0))
-    return labels, centers
+        positions = np.array(unravel(bare, labels.shape[1:]))
+        labels.ravel()[bare] = nearest(centers[-len(positions) :].T, positions.T)
+        return labels, centers
+    labels.ravel()[bare] = centers.shape[1]
+    labels += 1
+    return connect(labels.view(np.uint32), colors_at, replace(merging, trade=0))
 
 
 def _unstack(labels: Array, centers: Array, movements: list[list[float]]) -> list[Superpixels]:

@@ -77,19 +77,27 @@ def _blur_columns(levels: Array, dtype: type) -> Array:
 
 def _gaussian(pixels: Array, tone: Tone, pyramid: Pyramid, sigmas: list[float]) -> tuple[Array, Array, int]:
     """Like `_binomial`. Only valid pixels have weight."""
-    from scipy import ndimage  # slow to import
-
-    def blur(values: Array) -> Array:
-        for axis, (sigma, step) in enumerate(zip(sigmas, pyramid.steps, strict=True)):
-            values = thin(ndimage.gaussian_filter(values, sigma, axes=[axis + 1], output=np.float32), axis, step)
-        return values
-
     levels, white = tone.levels(pixels)
-    valid, gain = pyramid.masks[0], np.float32(DEEP_WHITE // white)
-    weight = 1 if valid is None else np.maximum(blur(valid.view(np.uint8)), np.float32(1e-30))
-    planes = (band * gain if valid is None else band * gain * valid for band in np.moveaxis(levels, -1, 0))
-    smooth = np.stack([np.rint(blur(plane) / weight).astype(np.int32) for plane in planes], axis=1)
-    return _planes(levels, pyramid.steps).astype(np.int32) * int(gain), smooth, DEEP_WHITE
+    valid, gain = pyramid.masks[0], DEEP_WHITE // white
+    smooth = levels if valid is None else np.concatenate([levels * valid[..., None], valid[..., None]], axis=-1)
+    for axis, (sigma, step) in enumerate(zip(sigmas, pyramid.steps, strict=True)):
+        smooth = _gaussian_along(smooth, axis, sigma, step)
+    planes = np.moveaxis(smooth, -1, 1)
+    if valid is not None:
+        planes = planes[:, :-1] / np.maximum(planes[:, -1:], np.float32(1e-30))
+    sharp = _planes(levels, pyramid.steps).astype(np.int32) * gain
+    return sharp, np.rint(planes * gain).astype(np.int32, order="C"), DEEP_WHITE
+
+
+def _gaussian_along(values: Array, axis: int, sigma: float, step: int) -> Array:
+    """Filter one axis on its lattice only, out to 4 sigma, with the edges reflected."""
+    size, radius = values.shape[axis + 1], int(4 * sigma + 0.5)
+    weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
+    source, kept = np.pad(np.arange(size), radius, mode="symmetric"), lattice(size, step)
+    total = np.zeros((*values.shape[: axis + 1], len(kept), *values.shape[axis + 2 :]), np.float32)
+    for tap, weight in enumerate((weights / weights.sum()).astype(np.float32)):
+        total += values.take(source[kept + tap], axis + 1) * weight
+    return total
 
 
 def _trusted(pyramid: Pyramid) -> Array | None:

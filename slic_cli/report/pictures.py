@@ -34,7 +34,8 @@ def card_id(record: Record) -> str:
     """Changes whenever the pictures would, so that a second report can reuse the first one's."""
     made = record["resume"]["made"]
     return blake2b(
-        json.dumps([made["input"], made["labels"], made["settings"], list(made["files"].values())]).encode(), digest_size=10
+        json.dumps([made["input"], made["labels"], record["settings"], list(made["files"].values())]).encode(),
+        digest_size=10,
     ).hexdigest()
 
 

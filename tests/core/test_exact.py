@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 from skimage import color, measure
 
 from slic_cli import segment
@@ -98,3 +99,10 @@ def test_each_cluster_keeps_its_largest_piece(cleanup):
     pieces = measure.label(raw + 1, connectivity=1)
     owners = [np.unique(clean[pieces == np.bincount(pieces[raw == index]).argmax()]) for index in range(60)]
     assert sorted(np.concatenate(owners)) == list(range(60))
+
+
+def test_sigma_is_a_gaussian():
+    image = photo("camera.png", 3)
+    options = {"seeds": grid_seeds(image.shape, 19), "color_space": "bands", "value_range": (0, 255), "max_iter": 2}
+    expected = segment(ndimage.gaussian_filter(image.astype(float), 1.5), **options, **RAW).labels
+    assert (segment(image, sigma=1.5, **options, **RAW).labels == expected).mean() > 0.999
