@@ -72,7 +72,7 @@ class Outcome(NamedTuple):
 
 
 def made_of(record: Record) -> Record | None:
-    """How the files on disk were made, if there are any. Their settings are only stored apart from a failed record's."""
+    """How the files on disk were made, if there are any. Only a failed record stores their settings apart."""
     made = record["resume"].get("made")
     return made and {"settings": record["settings"]} | made
 

@@ -15,8 +15,8 @@ from slic_cli.core.layout import plan_layout
 from slic_cli.core.mode import close_gaps, mode_filter
 from slic_cli.core.pieces import ColorsAt
 from slic_cli.core.pyramid import SMALL_IMAGE, plan_pyramid
-from slic_cli.core.smooth import working_colors
 from slic_cli.core.refine import Evidence, enlarge
+from slic_cli.core.smooth import working_colors
 from slic_cli.raster import Array, Raster
 from slic_cli.settings import Settings
 

@@ -1,5 +1,6 @@
 """A PNG writer around ISA-L's deflate, which is about four times as quick as libpng with zlib at the same size."""
 
+import io
 import struct
 from collections.abc import Iterator
 
@@ -19,12 +20,14 @@ def encode_png(values: Array, palette: Array | None = None) -> bytes:
     height, width = values.shape[:2]
     kind = _RGB if values.ndim == 3 else _GREY if palette is None else _PALETTE
     header = struct.pack(">IIBBBBB", width, height, 8 * values.itemsize, kind, 0, 0, 0)
-    parts = [b"\x89PNG\r\n\x1a\n", *_chunk(b"IHDR", header)]
+    file = io.BytesIO()
+    file.writelines([b"\x89PNG\r\n\x1a\n", *_chunk(b"IHDR", header)])
     if palette is not None:
-        parts += _chunk(b"PLTE", palette.tobytes())
+        file.writelines(_chunk(b"PLTE", palette.tobytes()))
     for data in filter(None, _deflate(values)):
-        parts += _chunk(b"IDAT", data)
-    return b"".join([*parts, *_chunk(b"IEND", b"")])
+        file.writelines(_chunk(b"IDAT", data))
+    file.writelines(_chunk(b"IEND", b""))
+    return file.getvalue()
 
 
 def _deflate(values: Array) -> Iterator[bytes]:

@@ -4,6 +4,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
+from isal import isal_zlib
 from PIL import Image
 
 from slic_cli import segment, segment_files
@@ -170,3 +171,12 @@ def test_a_nifti_round_trip(tmp_path, name):
     nibabel.save(nibabel.Nifti1Image(np.stack([VOLUME.T] * 2, axis=-1), affine), tmp_path / name)
     assert "time points" in run(tmp_path / name)[0]["error"]
     assert run(tmp_path / name, frames="first")[0]["shape"] == [14, 50, 60]
+
+
+def test_png_bytes_do_not_depend_on_memory_addresses(monkeypatch):
+    """Keeping every compressor alive puts each at a new address; see `png._deflate`."""
+    alive, make = [], isal_zlib.compressobj
+    monkeypatch.setattr(
+        isal_zlib, "compressobj", lambda *args, **options: alive.append(make(*args, **options)) or alive[-1]
+    )
+    assert len({encode_png(np.zeros((32, 32), np.uint16)) for _ in range(6000)}) == 1
