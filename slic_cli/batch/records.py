@@ -73,7 +73,7 @@ class Outcome(NamedTuple):
 
 def made_of(record: Record) -> Record | None:
     """How the files on disk were made, if there are any. Only a failed record stores their settings apart."""
-    made = record["resume"].get("made")
+    made: Record | None = record["resume"].get("made")
     return made and {"settings": record["settings"]} | made
 
 

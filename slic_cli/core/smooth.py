@@ -18,10 +18,7 @@ _CHUNK_PIXELS = 1 << 16
 
 def working_colors(pixels: Array, tone: Tone, pyramid: Pyramid, sigmas: list[float] | None, *, exact: bool) -> Array:
     """(features, images, *reduced shape) for (images, *shape, bands) pixels. `sigmas` ask for a Gaussian."""
-    if sigmas is not None:
-        sharp, smooth, white = _gaussian(pixels, tone, pyramid, sigmas)
-    else:
-        sharp, smooth, white = _binomial(pixels, tone, pyramid)
+    sharp, smooth, white = _gaussian(pixels, tone, pyramid, sigmas) if sigmas else _binomial(pixels, tone, pyramid)
     if smooth is not None:
         sharp = smooth if exact else _keep_edges(sharp, smooth, _trusted(pyramid))
     if white > DEEP_WHITE:

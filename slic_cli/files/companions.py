@@ -39,7 +39,7 @@ def _keeps(mask: Decoded, path: str) -> Array:
     values = mask.pixels
     alpha = mask.alpha
     # A palette in which black is not first, as optimisers leave it, means what it shows.
-    if mask.palette is not None and mask.palette[0].any() and not (shown := mask.palette.any(axis=1)[values]).all():
+    if mask.palette is not None and mask.palette[0].any() and not (shown := any_band(mask.palette > 0)[values]).all():
         values = shown
     if alpha is not None:
         values = np.delete(values, alpha, axis=-1)
