@@ -11,7 +11,8 @@ from slic_cli.errors import ImageError, SettingError
 Array: TypeAlias = NDArray[Any]
 ChannelAxis: TypeAlias = int | Literal["auto"] | None
 
-_MOSTLY = 0.5
+_MOSTLY, _A_FEW = 0.5, 0.05
+_CODED_MODES = ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV")
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,13 @@ def pick_bands(pixels: Array, bands: tuple[int, ...]) -> Array:
     return np.stack([pixels[..., band] for band in bands], axis=-1)
 
 
-def assemble(pixels: Array, *, is_rgb: bool, alpha: int | None = None, nodata: float | None = None) -> Raster:
-    """Make a raster of (*shape, bands) pixels. Band `alpha` is taken out; it, `nodata` and NaN mark invalid pixels."""
+def assemble(
+    pixels: Array, *, is_rgb: bool, alpha: int | None, bands: tuple[int, ...] | None, nodata: float | None = None
+) -> Raster:
+    """Make a raster of (*shape, bands) pixels. Band `alpha` is taken out.
+
+    Alpha 0, `nodata` in every band, and NaN in any of the `bands` clustered on (from 1) mark invalid pixels.
+    """
     if pixels.dtype.kind not in "buif":
         raise ImageError(f"the values are {pixels.dtype}; images must hold integers, floats or booleans")
     if pixels.size == 0:
@@ -68,7 +74,8 @@ def assemble(pixels: Array, *, is_rgb: bool, alpha: int | None = None, nodata: f
     if alpha is not None:
         raster = raster.within(pixels[..., alpha] > 0)
     if colors.dtype.kind == "f" and not (finite := np.isfinite(colors)).all():
-        raster = raster.within(~any_band(~finite))
+        used = [band + 1 in (bands or [band + 1]) for band in range(colors.shape[-1])]
+        raster = raster.within(~(~finite @ np.array(used)))
     if nodata is not None:
         with np.errstate(over="ignore"):
             raster = raster.within(any_band(colors != nodata))
@@ -93,6 +100,8 @@ def as_classes(values: Array) -> Array:
 
 def from_array(image: ArrayLike, channel_axis: ChannelAxis, *, plain: bool, bands: tuple[int, ...] | None) -> Raster:
     """Interpret an array that carries no metadata. With `plain`, no band is alpha; nor is one listed in `bands`."""
+    if getattr(image, "mode", None) in _CODED_MODES:
+        raise ImageError('this Pillow image does not hold plain grey or RGB values: pass image.convert("RGB")')
     pixels = _bands_last(np.asarray(image), channel_axis)
     count = pixels.shape[-1]
     alpha = None
@@ -104,7 +113,7 @@ def from_array(image: ArrayLike, channel_axis: ChannelAxis, *, plain: bool, band
                 f"the last of {count} channels does not look like alpha, and may be data such as near infrared: "
                 'use color_space="bands" (--color-space bands) to cluster on every channel, or remove it'
             )
-    raster = assemble(pixels, is_rgb=True, alpha=alpha)
+    raster = assemble(pixels, is_rgb=True, alpha=alpha, bands=bands)
     if isinstance(image, np.ma.MaskedArray):
         raster = raster.within(~any_band(_bands_last(np.ma.getmaskarray(image), channel_axis)))
     return raster
@@ -120,7 +129,7 @@ def _bands_last(array: Array, channel_axis: ChannelAxis) -> Array:
         channel_axis = None if array.ndim == 2 else -1
     if channel_axis is None:
         pixels = array[..., None]
-    elif isinstance(channel_axis, int | np.integer) and -array.ndim <= channel_axis < array.ndim:
+    elif np.issubdtype(type(channel_axis), np.integer) and -array.ndim <= channel_axis < array.ndim:
         pixels = array if channel_axis == -1 else np.moveaxis(array, channel_axis, -1)
     else:
         raise SettingError("channel_axis", f'must be "auto", None or an axis of the image, not {channel_axis!r}')
@@ -135,15 +144,12 @@ def _bands_last(array: Array, channel_axis: ChannelAxis) -> Array:
 def _looks_like_alpha(pixels: Array) -> bool:
     """Whether the last band is mostly fully opaque or fully clear.
 
-    Where the whole pixel is 0 the last band proves nothing: that is also how a scene's empty margin looks.
+    Zeros alone prove nothing if what is left is never opaque: a scene's margin and a sparse channel look like that.
     """
     last = pixels[..., -1]
     opaque_values = [1, 255] if last.dtype.kind in "bf" else [np.iinfo(last.dtype).max]
     if last.dtype.kind in "iu" and last.dtype.itemsize > 2:
         opaque_values.append(255)
     opaque = sum(np.count_nonzero(last == value) for value in opaque_values)
-    if opaque > _MOSTLY * last.size:
-        return True
     clear = np.count_nonzero(last == 0)
-    empty = 0 if opaque > 0.1 * (last.size - clear) else last.size - np.count_nonzero(any_band(pixels != 0))
-    return bool(opaque + clear - empty >= _MOSTLY * (last.size - empty))
+    return bool(opaque + clear >= _MOSTLY * last.size and opaque >= _A_FEW * (last.size - clear))

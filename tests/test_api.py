@@ -38,6 +38,7 @@ from tests.support import INSIDE, SAMPLES, assert_promises, disc, load, photo
         {"mask": np.ones((3, 3))},
         {"mask": "mask.png"},
         {"channel_axis": 5},
+        {"channel_axis": True},
         {"n_segmentz": 5},
     ],
     ids=lambda bad: next(iter(bad)),
@@ -64,7 +65,7 @@ def test_alpha_or_infrared():
     assert_promises(segment(cut_out, 20).labels, 20, INSIDE)
     assert_promises(segment(cut_out / 255, 20).labels, 20, INSIDE)
     scene = np.dstack([disc()] * 4)
-    for image in (scene, scene * INSIDE[..., None]):
+    for image in (scene, scene * INSIDE[..., None], np.dstack([disc(), disc() // 175])):
         with pytest.raises(ValueError, match='color_space="bands"'):
             segment(image)
     assert_promises(segment(scene, 20, color_space="bands").labels, 20)

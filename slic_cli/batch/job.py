@@ -1,7 +1,7 @@
 """What a worker does with its share of the images: read, segment, encode, and hand over to be stored."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from slic_cli.api import Prepared, prepare, segment_many
@@ -107,7 +107,8 @@ def _deliver(loaded: _Loaded, result: Result, order: Order, store: Store) -> Del
     if kept and not kinds:  # the files stay as they are, whatever this version would make
         made = {name: old[name] for name in made}
 
-    product, files = Product(result, loaded.picture.placement, loaded.truth, order.writing), {}
+    placement = replace(loaded.picture.placement, spacing=loaded.picture.placement.spacing or order.settings.spacing)
+    product, files = Product(result, placement, loaded.truth, order.writing), {}
     for kind in kinds:
         extension, data = OUTPUTS[kind].encode(product)
         outputs[kind] = path = f"{kind}/{job.stem}{extension}"

@@ -11,8 +11,8 @@ from slic_cli.raster import Array
 _SAMPLE_PIXELS, _PROBE_PIXELS = 6000, 250
 _TAIL = 0.005
 # A band's range over the mean step between neighbours is 4.6 for pure Gaussian noise, and grows with structure.
-_PURE_NOISE, _MOSTLY_NOISE, _QUIET = 5.2, 10, 100
-_CHUNK_VALUES = 1 << 22
+_PURE_NOISE, _MOSTLY_NOISE, _QUIET = 5.2, 25, 100
+_CHUNK_VALUES = 1 << 19
 
 
 @cache
@@ -101,7 +101,7 @@ def _robust_ranges(pixels: Array, valid: Array | None, values: Array, neighbours
     noisy = high - low <= _MOSTLY_NOISE * noise
     if not noisy.any():
         return low, high
-    darkest, brightest = _object_extremes(pixels, valid)
+    darkest, brightest = _object_extremes(pixels, valid, low)
     room = np.where(noise > 0, _QUIET * noise, np.inf)
     wide_low, wide_high = np.clip(darkest, high - room, low), np.clip(brightest, high, low + room)
     # The tails of the noise itself reach less far than this.
@@ -111,17 +111,19 @@ def _robust_ranges(pixels: Array, valid: Array | None, values: Array, neighbours
     return low, high if blank.all() else np.where(blank, low + _QUIET * noise, high)
 
 
-def _object_extremes(pixels: Array, valid: Array | None) -> tuple[Array, Array]:
-    """The lowest and highest value of each band that two successive pixels reach, so that no hot pixel counts."""
+def _object_extremes(pixels: Array, valid: Array | None, typical: Array) -> tuple[Array, Array]:
+    """The lowest and highest value of each band that two neighbouring pixels reach, so that no hot pixel counts."""
     width, bands = pixels.shape[-2:]
     rows = pixels.reshape(-1, width, bands)
-    darkest, brightest = np.full(bands, np.inf), np.full(bands, -np.inf)
+    darkest = brightest = typical = typical.astype(pixels.dtype)
     step = max(1, _CHUNK_VALUES // (width * bands))
     for start in range(0, len(rows), step):
-        chunk = rows[start : start + step]
+        chunk = rows[start : start + step + 1]
         if valid is not None:
-            chunk = np.where(valid.reshape(-1, width, 1)[start : start + step], chunk, np.nan)
-        left, right = chunk[:, :-1], chunk[:, 1:]
-        darkest = np.fmin.reduce(np.vstack([darkest, np.fmin.reduce(np.maximum(left, right))]))
-        brightest = np.fmax.reduce(np.vstack([brightest, np.fmax.reduce(np.minimum(left, right))]))
-    return darkest, brightest
+            chunk = np.where(valid.reshape(-1, width, 1)[start : start + step + 1], chunk, typical)
+        for one, other in ((chunk[:, :-1], chunk[:, 1:]), (chunk[:-1], chunk[1:])):
+            if one.size:
+                # Down the columns first, which leaves little for the slow reduction over a short axis.
+                darkest = np.minimum(darkest, np.maximum(one, other).min(axis=0).T.copy().min(axis=1))
+                brightest = np.maximum(brightest, np.minimum(one, other).max(axis=0).T.copy().max(axis=1))
+    return darkest.astype(np.float64), brightest.astype(np.float64)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from slic_cli.errors import ImageError
+from slic_cli.files import nifti
 from slic_cli.files.decoded import Decoded, Request
 from slic_cli.files.read import Picture, decode, opened, orient, read_image
 from slic_cli.options import Reading
@@ -92,9 +93,12 @@ def _naming(role: str, path: str) -> Iterator[None]:
 
 
 def _fitted(path: str, picture: Picture, reading: Reading) -> Decoded:
-    if len(picture.raster.shape) == 3 and reading.frames is None:
+    if len(picture.raster.shape) == 3:
         reading = replace(reading, frames="volume")
-    return _fit(decode(path, Request(reading, indices=True)), picture)
+    decoded = decode(path, Request(reading, indices=True))
+    if decoded.placement.nifti is not None and picture.placement.nifti is not None:
+        nifti.check_same_way_round(decoded.placement.nifti, picture.placement.nifti)
+    return _fit(decoded, picture)
 
 
 def _fit(decoded: Decoded, picture: Picture) -> Decoded:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from slic_cli.errors import ImageError
 from slic_cli.options import Reading
-from slic_cli.raster import Array
+from slic_cli.raster import Array, describe
 from slic_cli.settings import LARGEST
 
 
@@ -33,6 +33,21 @@ class Request:
         if frames > 1 and self.reading.frames is None:
             raise ImageError(f"it holds {frames} {what}: use --frames first, or --frames volume if they are slices")
         return frames > 1 and self.reading.frames == "volume"
+
+    def is_stack(self, shape: tuple[int, ...]) -> bool:
+        """Whether three unnamed axes are frames, rows and columns, rather than rows, columns and bands."""
+        frames = self.reading.frames
+        if frames == "volume" or shape[-1] <= 4:
+            return frames == "volume"
+        first_is_odd = shape[0] < min(shape[1:]) and (shape[1] == shape[2] or 2 * shape[0] < min(shape[1:]))
+        if self.plain and not first_is_odd:
+            return False
+        if frames is None and not self.header_only:
+            raise ImageError(
+                f"an array of {describe(shape)} may be slices or bands: use --frames volume or --frames first for "
+                "slices; for bands, save it with the bands last and use --color-space bands"
+            )
+        return True
 
 
 class HeaderRead(Exception):  # noqa: N818

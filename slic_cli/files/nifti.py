@@ -1,7 +1,7 @@
 """NIfTI volumes, through nibabel. Arrays are (k, j, i), which is how the file lies on disk."""
 
 import gzip
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 from isal import igzip
@@ -36,12 +36,21 @@ def decode(file: BinaryIO, request: Request, *, compressed: bool) -> Decoded:
     if is_rgb:
         stored = np.concatenate([stored[name] for name in "RGB"], axis=-1)
     volume = (stored[:, :, 0] if over_time else stored[:, :, :, 0]).transpose(2, 1, 0, 3)
-    spacing = [float(size) for size in (*image.header.get_zooms()[:3], 1)[2::-1]]
+    spacing = np.linalg.norm(image.affine[:3, :3], axis=0).round(9)[::-1].tolist()
     if over_time:
         spacing[0] = spacing[2]
     if len(volume) == 1 or (request.reading.frames == "first" and shape[3] == 1):
         volume, spacing = volume[0], spacing[1:]
     return Decoded(volume, is_rgb, placement=Placement("nifti", usable_spacing(spacing), "mm", nifti=image))
+
+
+def check_same_way_round(companion: Any, image: Any) -> None:
+    """An identity affine says nothing: it is what scripts write for an array in the image's own order."""
+    import nibabel
+
+    own, wanted = ("".join(map(str, cast("Any", nibabel).aff2axcodes(one.affine))) for one in (companion, image))
+    if own != wanted and not np.array_equal(companion.affine, np.eye(4)):
+        raise ImageError(f"its axes run {own}, but the image's run {wanted}: reorient it to match")
 
 
 def encode(values: Array, source: Any) -> bytes:

@@ -15,7 +15,7 @@ from slic_cli.errors import ImageError
 from slic_cli.files import common, nifti
 from slic_cli.files.decoded import Decoded, HeaderRead, Placement, Request
 from slic_cli.options import Reading
-from slic_cli.raster import Array, Raster, assemble, describe, from_array
+from slic_cli.raster import Array, Raster, assemble, from_array
 from slic_cli.settings import Settings
 
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -43,7 +43,9 @@ def read_image(path: str, reading: Reading, settings: Settings) -> Picture:
     else:
         is_data = decoded.alpha is not None and (plain or decoded.alpha + 1 in (settings.bands or ()))
         alpha = None if is_data else decoded.alpha
-        raster = assemble(decoded.pixels, is_rgb=decoded.is_rgb, alpha=alpha, nodata=decoded.nodata)
+        raster = assemble(
+            decoded.pixels, is_rgb=decoded.is_rgb, alpha=alpha, nodata=decoded.nodata, bands=settings.bands
+        )
     if decoded.valid is not None:
         raster = raster.within(decoded.valid)
     if decoded.placement.spacing is not None:
@@ -131,7 +133,7 @@ def _decode_npy(file: BinaryIO, request: Request) -> Decoded:
         raise ImageError("it holds pickled objects, which are never loaded; save a numeric array")
     if len(shape) not in (2, 3, 4):
         raise ImageError(f"it holds an array of {len(shape)} axes, which is no image or volume")
-    stacked = len(shape) == 4 or (len(shape) == 3 and _is_stack(shape, request))
+    stacked = len(shape) == 4 or (len(shape) == 3 and request.is_stack(shape))
     has_bands = len(shape) == 3 + stacked
     request.admit(*shape[: 2 + stacked], bytes_each=dtype.itemsize * (shape[-1] if has_bands else 1))
     drop = stacked and not request.wants_volume(shape[0])
@@ -139,19 +141,3 @@ def _decode_npy(file: BinaryIO, request: Request) -> Decoded:
     values = np.load(file, allow_pickle=False)
     values = values if has_bands else values[..., None]
     return Decoded(values[0] if drop else values, is_rgb=True, has_metadata=False)
-
-
-def _is_stack(shape: tuple[int, ...], request: Request) -> bool:
-    """Whether three axes are frames, rows and columns, rather than rows, columns and bands."""
-    if request.reading.frames == "volume" or shape[-1] <= 4:
-        return request.reading.frames == "volume"
-    if request.reading.frames == "first" or request.header_only:
-        return True
-    if not request.plain:
-        raise ImageError(
-            f"an array of {describe(shape)} may be slices or bands: use --frames volume or --frames first, "
-            "or --color-space bands if the last axis holds bands"
-        )
-    if shape[0] < min(shape[1:]) and (shape[1] == shape[2] or 2 * shape[0] < min(shape[1:])):
-        raise ImageError(f"an array of {describe(shape)} seems to have its bands first; save it with the bands last")
-    return False

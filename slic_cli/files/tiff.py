@@ -3,20 +3,19 @@
 import math
 from dataclasses import replace
 from typing import Any, BinaryIO
-from xml.etree import ElementTree
 
+import imagecodecs
 import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC
 
 from slic_cli.errors import ImageError
 from slic_cli.files.common import open_image
-from slic_cli.files.decoded import Decoded, Placement, Request, usable_spacing
+from slic_cli.files.decoded import Decoded, Request
+from slic_cli.files.tiff_placement import read_placement
 from slic_cli.raster import Array
 
-_PIXEL_SCALE, _NODATA, _ORIENTATION = 33550, 42113, 274
-_GEOTAGS = (_PIXEL_SCALE, 33922, 34264, 34735, 34736, 34737, 50844)
-_MICRONS = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6}
+_NODATA, _ORIENTATION = 42113, 274
 
 
 def decode(file: BinaryIO, request: Request) -> Decoded:
@@ -28,22 +27,36 @@ def decode(file: BinaryIO, request: Request) -> Decoded:
         if tiff.is_svs or tiff.is_ndpi or tiff.is_scn:  # a slide's other series are its label and overview
             images = images[:1]
         series, page = images[0], images[0].keyframe
-        bands = math.prod(size for axis, size in zip(series.axes, series.shape, strict=True) if axis in "CS")
+        # What tifffile makes of a bare array of three axes, whichever they are.
+        axes = "YXS" if series.axes == "QYX" and not request.is_stack(series.shape) else series.axes
+        bands = math.prod(size for axis, size in zip(axes, series.shape, strict=True) if axis in "CS")
         request.admit(sum(one.size for one in images) // bands, bytes_each=bands * series.dtype.itemsize)
         _check_complete(tiff, series)
-        pixels = _arranged(images, request)
+        nodata = _nodata(page)
+        pixels = _arranged(images, axes, request)
         if page.photometric in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB) or _is_raw_ycbcr(page):
             decoded = _through_pillow(file, pixels)
         else:
             decoded = _as_displayed(pixels, page, request)
-        nodata = page.tags.valueof(_NODATA)
+        if nodata is not None and page.bitspersample in range(1, 8) and not request.indices:
+            nodata = nodata * 255 // (2**page.bitspersample - 1)
         return replace(
             decoded,
-            nodata=None if nodata is None else float(str(nodata).replace(",", ".")),
-            valid=_own_mask(tiff, pixels.shape[:-1]),
+            nodata=nodata,
+            valid=_own_mask(tiff, page, pixels.shape[:-1]),
             orientation=int(page.tags.valueof(_ORIENTATION, 1)),
-            placement=_placement(tiff, page, pixels.ndim - 1),
+            placement=read_placement(tiff, page, pixels.ndim - 1),
         )
+
+
+def _nodata(page: Any) -> float | None:
+    """The nodata value. It also fills the gaps of a sparse file, where tifffile would put 0 for the lowest float."""
+    if (text := page.tags.valueof(_NODATA)) is None:
+        return None
+    nodata = float(str(text).replace(",", "."))
+    if page.dtype.kind == "f":
+        page.nodata = nodata
+    return nodata
 
 
 def _check_complete(tiff: Any, series: Any) -> None:
@@ -64,9 +77,9 @@ def _check_complete(tiff: Any, series: Any) -> None:
         raise ImageError("the file is truncated, or is one part of a set of files; copy it again, or join the parts")
 
 
-def _arranged(images: list[Any], request: Request) -> Array:
+def _arranged(images: list[Any], axes: str, request: Request) -> Array:
     """The pixels as (*shape, bands), with frames stacked or dropped as the file and the request say."""
-    axes, shape = images[0].axes, images[0].shape
+    shape = images[0].shape
     if request.wants_volume(len(images), "separate images"):
         if any(one.shape != shape for one in images):
             raise ImageError("its pages differ in size, so they are no volume: use --frames first")
@@ -116,48 +129,31 @@ def _as_displayed(pixels: Array, page: Any, request: Request) -> Decoded:
             return Decoded(pixels[..., :1].astype(np.min_scalar_type(len(palette) - 1)), palette=palette)
         colors = np.concatenate([palette.take(pixels[..., 0], axis=0), pixels[..., 1:]], axis=-1)
         return Decoded(colors, is_rgb=True, alpha=alpha and alpha + 2)
+    if request.indices:  # masks and classes are numbers, not shades: tifffile saves booleans as min-is-white
+        return Decoded(pixels, alpha=alpha)
     top = 2**page.bitspersample - 1 if isinstance(page.bitspersample, int) else 255
     if page.photometric == PHOTOMETRIC.MINISWHITE:
         pixels[..., 0] = -pixels[..., 0] if pixels.dtype.kind in "if" else top - pixels[..., 0]
-    if top < 255 and not request.indices:
+    if top < 255:
         pixels = (pixels.astype(np.uint16) * 255 // top).astype(np.uint8)
-    return Decoded(pixels, page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR), alpha)
+    is_rgb = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
+    # OpenCV does not say what a fourth channel is.
+    return Decoded(pixels, is_rgb, alpha, has_metadata=not is_rgb or pixels.shape[-1] != 4 or bool(page.extrasamples))
 
 
-def _own_mask(tiff: Any, shape: tuple[int, ...]) -> Array | None:
+def _own_mask(tiff: Any, page: Any, shape: tuple[int, ...]) -> Array | None:
     for series in tiff.series:
         if series.keyframe.is_mask and series.keyframe.shape == shape:
             return np.asarray(series.keyframe.asarray() != 0)
-    return None
+    return _lerc_mask(page) if page.compression == tifffile.COMPRESSION.LERC and len(shape) == 2 else None
 
 
-def _placement(tiff: Any, page: Any, axes: int) -> Placement:
-    across, down = (1 / resolution if resolution else 1.0 for resolution in page.resolution)
-    if tiff.is_ome:
-        found = ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels")
-        sizes = {} if found is None else found.attrib
-        spacing = [
-            float(sizes.get(f"PhysicalSize{axis}", "nan")) * _MICRONS.get(sizes.get(f"PhysicalSize{axis}Unit", ""), 1)
-            for axis in "ZYX"
-        ]
-        if math.isnan(spacing[0]):
-            spacing[0] = spacing[2]
-        return Placement("ome", usable_spacing(spacing[-axes:]), "µm")
-    if tiff.is_imagej:
-        metadata = tiff.imagej_metadata or {}
-        spacing = [abs(float(metadata.get("spacing", 1 if "unit" in metadata else across))), down, across]
-        return Placement("imagej", usable_spacing(spacing[-axes:]), metadata.get("unit"))
-    geotags = tuple(
-        (tag.code, tag.dtype, tag.count, _tag_value(tag), True) for tag in page.tags if tag.code in _GEOTAGS
-    )
-    if (scale := page.tags.valueof(_PIXEL_SCALE)) is not None:
-        across, down = abs(scale[0]), abs(scale[1])
-    return Placement("plain", usable_spacing([down, across]) if axes == 2 else None, geotags=geotags)
-
-
-def _tag_value(tag: Any) -> Any:
-    """Text as the very bytes stored: GeoTIFF keys point into it by offset."""
-    if not isinstance(tag.value, str):
-        return tag.value
-    tag.parent.filehandle.seek(tag.valueoffset)
-    return tag.parent.filehandle.read(tag.count)
+def _lerc_mask(page: Any) -> Array:
+    """LERC stores NaN as a mask in each tile, which tifffile drops."""
+    valid = np.ones((page.imagelength, page.imagewidth), bool)
+    for data, index in page.parent.filehandle.read_segments(page.dataoffsets, page.databytecounts):
+        if data and (mask := imagecodecs.lerc_decode(data, masks=True)[1]) is not None:
+            top, left = page.decode(None, index)[1][2:4]
+            part = valid[top : top + mask.shape[-2], left : left + mask.shape[-1]]
+            part &= mask.reshape(-1, *mask.shape[-2:]).all(axis=0)[: part.shape[0], : part.shape[1]]
+    return valid

@@ -4,7 +4,7 @@ import numpy as np
 
 from slic_cli.core.color import Tone, plain
 from slic_cli.core.faces import changes, stride_of
-from slic_cli.core.ranges import find_ranges
+from slic_cli.core.ranges import find_ranges, type_range
 from slic_cli.raster import Array, Raster, pick_bands
 
 Color = tuple[int, int, int]
@@ -12,11 +12,15 @@ Color = tuple[int, int, int]
 
 def display_tone(raster: Raster, tone: Tone) -> Tone:
     """The one or three bands to show, and their black and white: a colour image's own, else the first clustered on."""
-    if raster.is_rgb and raster.pixels.dtype == np.uint8:
-        return Tone((0, 1, 2), (0,) * 3, (255,) * 3, plain)
-    if raster.is_rgb and (tone.bands != (0, 1, 2) or len(set(zip(tone.low, tone.high, strict=True))) > 1):
-        low, high = find_ranges(raster.pixels, raster.valid, together=True)
-        return Tone((0, 1, 2), tuple(low.tolist()), tuple(high.tolist()), plain)
+    if raster.is_rgb:
+        low, high = tone.low[0], tone.high[0]
+        if tone.bands != (0, 1, 2) or len(set(zip(tone.low, tone.high, strict=True))) > 1:
+            low, high = (float(ends[0]) for ends in find_ranges(raster.pixels, raster.valid, together=True))
+        black, white = type_range(raster.pixels.dtype)
+        # Stretching a pale picture would change its colours.
+        if raster.pixels.dtype == np.uint8 or (black == 0 <= low and white / 2 <= high <= white):
+            low, high = black, white
+        return Tone((0, 1, 2), (low,) * 3, (high,) * 3, plain)
     shown = {1: [0], 2: [0, 1, 0]}.get(len(tone.bands), [0, 1, 2])
     bands = tuple(tone.bands[at] for at in shown)
     if raster.pixels.dtype == np.uint8:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 from skimage import color as reference
 
 from slic_cli import segment
@@ -123,3 +124,17 @@ def test_hue_wraps_round():
     below, above, cyan = color.hsv(np.array([[255, 0, 5], [255, 5, 0], [0, 255, 255]]).T, 255).T
     assert np.linalg.norm(below - above) < 3
     assert np.linalg.norm(below - cyan) > 95
+
+
+@pytest.mark.parametrize("field", ["vignette", "grain", "frame", "fibre"])
+def test_bright_objects_on_an_uneven_field(field):
+    noise = np.random.default_rng(0).normal(0, 5, (400, 400))
+    image = 100 + (5 * ndimage.gaussian_filter(noise, 1.5) if field == "grain" else noise)
+    image += np.linspace(0, 80, 400) * (field == "vignette")
+    image[:4] *= field != "frame"
+    image[np.s_[50:150, 60] if field == "fibre" else np.s_[50:55, 60:65]] = 3000
+    assert segment(image.astype(np.uint16), 36).borders().mean() < 0.065
+
+
+def test_nan_only_matters_in_the_bands_clustered_on():
+    assert_promises(segment(np.dstack([disc(), disc(), np.full((96, 96), np.nan)]), 9, bands=[1, 2]).labels, 9)

@@ -163,8 +163,10 @@ def test_masks_as_people_save_them(tmp_path):
     inverted = Image.fromarray(1 - keep, "P")
     inverted.putpalette([255, 255, 255, 0, 0, 0])
     inverted.save(tmp_path / "white is index 0.png")
+    tifffile.imwrite(tmp_path / "booleans.tif", keep > 0)
     masks = [
         tmp_path / "white is index 0.png",
+        tmp_path / "booleans.tif",
         save(tmp_path / "ones.png", keep),
         save(tmp_path / "bits.tif", keep > 0),
         save(tmp_path / "lossy.jpg", keep * 255),
@@ -207,8 +209,10 @@ def test_channels_and_pyramid_levels_are_no_frames(tmp_path):
 def test_an_array_of_bands(tmp_path):
     np.save(tmp_path / "last.npy", np.tile(DEEP, 3))
     np.save(tmp_path / "first.npy", np.tile(DEEP, 3).transpose(2, 0, 1))
-    assert read(tmp_path / "last.npy", "bands").pixels.shape == (*DEEP.shape[:2], 9)
-    with pytest.raises(ImageError, match="bands first"):
+    tifffile.imwrite(tmp_path / "last.tif", np.tile(DEEP, 3))
+    for name in ("last.npy", "last.tif"):
+        assert np.array_equal(read(tmp_path / name, "bands", frames="first").pixels, np.tile(DEEP, 3))
+    with pytest.raises(ImageError, match="bands last"):
         read(tmp_path / "first.npy", "bands")
 
 
@@ -251,3 +255,49 @@ def test_heic_with_and_without_its_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
     with pytest.raises(ImageError, match="pip install"):
         read(tmp_path / "a.heic")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("dtype", "nodata", "options"),
+    [
+        ("float32", np.nan, {"compress": "lerc"}),
+        ("float32", np.nan, {"compress": "lerc_deflate", "tiled": True}),
+        ("float32", float(np.finfo("f4").min), {"sparse_ok": True, "tiled": True}),
+        ("uint8", 15, {"nbits": 4}),
+    ],
+)
+def test_nodata_as_gdal_writes_it(tmp_path, dtype, nodata, options):
+    values = np.full((300, 400), nodata, dtype)
+    values[20:200, 30:220] = 7
+    with pytest.importorskip("rasterio").open(
+        tmp_path / "a.tif", "w", "GTiff", 400, 300, 1, dtype=dtype, nodata=nodata, **options
+    ) as file:
+        file.write(values, 1)
+    assert np.array_equal(read(tmp_path / "a.tif").valid, values == 7)
+
+
+def test_opencvs_unlabelled_alpha(tmp_path):
+    keep = RGB[..., 0] > 130
+    pytest.importorskip("cv2").imwrite(tmp_path / "a.tif", np.dstack([RGB, keep * np.uint8(255)]))
+    assert np.array_equal(read(tmp_path / "a.tif").valid, keep)
+
+
+def test_imagej_units_that_differ_by_axis(tmp_path):
+    metadata = {"axes": "ZYX", "unit": "nm", "zunit": "um", "spacing": 1}
+    tifffile.imwrite(
+        tmp_path / "a.tif", np.zeros((5, 9, 9), "u1"), imagej=True, resolution=(0.004, 0.004), metadata=metadata
+    )
+    assert read(tmp_path / "a.tif").spacing == pytest.approx((1000, 250, 250))
+
+
+def test_a_nifti_mask_must_lie_the_same_way_round(tmp_path):
+    nibabel = pytest.importorskip("nibabel")
+    keep, mirrored = np.indices((6, 7, 8))[0].astype(np.uint8) // 3, np.diag([-2.0, 2, 2, 1])
+    image, mask = str(tmp_path / "a.nii"), str(tmp_path / "mask.nii")
+    nibabel.save(nibabel.Nifti1Image(np.ones((6, 7, 8, 2), np.uint8), mirrored), image)
+    nibabel.save(same := nibabel.Nifti1Image(keep, mirrored), mask)
+    assert np.array_equal(read_masked(image, mask, Reading(frames="first"), Settings()).raster.valid, keep.T)
+    nibabel.save(nibabel.as_closest_canonical(same), mask)
+    with pytest.raises(ImageError, match="RAS, but the image's run LAS"):
+        read_masked(image, mask, Reading(frames="first"), Settings())

@@ -118,3 +118,8 @@ def test_metrics_of_four_squares():
             "achievable_accuracy": 56 / 64,
         }
     )
+
+
+def test_a_pale_float_photograph_keeps_its_colours():
+    pale = photo() / 1000 + 0.7
+    assert np.abs(segment(pale).original() - 255 * pale).max() <= 0.51
