@@ -6,7 +6,8 @@ from PIL import Image
 from slic_cli.raster import Array
 from slic_cli.regions.render import border_mask, draw_borders
 
-_BORDER = (255, 255, 255)
+# White borders would vanish on the white of slides and scans.
+_BORDER = (255, 224, 0)
 
 
 def middle(values: Array, axes: int) -> Array:

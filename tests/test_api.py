@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from slic_cli import segment, segment_files
-from tests.support import INSIDE, SAMPLES, assert_promises, disc, load, photo
+from tests.support import INSIDE, SAMPLES, assert_promises, crops, disc, load, manifest, photo
 
 
 @pytest.mark.parametrize(
@@ -113,3 +113,22 @@ def test_slow_imports_wait_until_they_are_needed(code, unwanted):
         [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], capture_output=True, check=True
     )
     assert not set(unwanted.split()) & set(done.stdout.decode().split())
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "records = segment_files('many', 'out', jobs=2); next(records)",
+        "[os.chdir('/') for _ in segment_files('many', 'out', jobs=2)]",
+        "def work(): return len(list(segment_files('many', 'out')))\n"
+        "with multiprocessing.get_context('fork').Pool(1) as pool: assert pool.apply(work) == 40",
+    ],
+    ids=["abandoned", "moving", "in a pool"],
+)
+def test_segment_files_in_awkward_company(tmp_path, code):
+    crops(tmp_path / "many", 40)
+    script = f"import multiprocessing, os\nfrom slic_cli import segment_files\n{code}"
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert manifest(tmp_path / "out")[0]["status"] == "done"
+    assert not list(tmp_path.rglob(".slic-*"))

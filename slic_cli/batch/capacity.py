@@ -22,6 +22,10 @@ def choose_workers(jobs: list[Job], order: Order, asked: int | None) -> int:
     sizes = [decoded_size(job.input.path, order.reading) for job in probes]
     if len(jobs) <= _PROBES and sum(pixels for pixels, _ in sizes) <= _SMALL_JOB_PIXELS and not order.settings.exact:
         return 0
+    import multiprocessing
+
+    if multiprocessing.current_process().daemon:  # such as a worker of the caller's own pool, which may start none
+        return 0
     if asked is None:
         from joblib import cpu_count
 

@@ -14,7 +14,7 @@ from slic_cli.batch.pool import Workers, use_one_thread
 from slic_cli.batch.records import Job, Order, Outcome
 from slic_cli.errors import RunError, UsageError
 
-_CONNECT_SECONDS, _FIRST_WORKER_SECONDS = 5, 30
+_CONNECT_SECONDS, _WORKER_SECONDS = 5, 30
 
 
 @contextmanager
@@ -25,7 +25,8 @@ def cluster_workers(address: str, out: str) -> Iterator[Workers]:
     except ImportError:
         raise UsageError('--scheduler needs the dask extra: pip install "dask[distributed]"') from None
     dask: Any = distributed
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in ("distributed", "distributed.client"):  # they log tracebacks for what is reported below
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -34,16 +35,22 @@ def cluster_workers(address: str, out: str) -> Iterator[Workers]:
         try:
             _check_workers(client, out)
             threads = sum(client.nthreads().values())
-            yield Workers(threads, lambda *task: _submit(client, *task), (dask.KilledWorker,))
+            yield Workers(
+                threads, lambda *task: _submit(client, *task), (dask.KilledWorker,), lambda: _await_worker(client)
+            )
         except (OSError, dask.client.CancelledError, dask.client.ClosedClientError) as error:
             raise RunError(f"lost the cluster at {address}; run the command again to resume ({error})") from error
 
 
-def _check_workers(client: Any, out: str) -> None:
+def _await_worker(client: Any) -> None:
     try:
-        client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
+        client.wait_for_workers(1, timeout=_WORKER_SECONDS)
     except TimeoutError:
-        raise RunError(f"no worker joined the scheduler in {_FIRST_WORKER_SECONDS} s: start some first") from None
+        raise RunError(f"the scheduler has had no worker for {_WORKER_SECONDS} s: start some") from None
+
+
+def _check_workers(client: Any, out: str) -> None:
+    _await_worker(client)
 
     def inspect(folder: str) -> tuple[str | None, bool]:  # nested, so that it travels by value and needs no slic there
         import os

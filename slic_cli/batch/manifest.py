@@ -24,6 +24,7 @@ from slic_cli.errors import RunError, UsageError
 from slic_cli.options import KINDS
 
 MANIFEST = "manifest.jsonl"
+REPORT_FOLDER = "report_files"
 PREFIX = ".slic-"
 _WORKING_FILE = re.compile(r"\.slic-([0-9a-f]{16})\.")
 
@@ -39,12 +40,18 @@ class Entry(NamedTuple):
     status: str
 
 
-def is_results_folder(folder: str) -> bool:
+def folders_made(out: str) -> list[str]:
+    """The subfolders that hold results, if `out` has a manifest of slic's: its last line names them."""
     try:
-        with open(os.path.join(folder, MANIFEST), "rb") as file:
-            return file.read(27) in (b'{"type": "image", "format":', b'{"type": "summary", "format')
-    except OSError:
-        return False
+        with open(os.path.join(out, MANIFEST), "rb") as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - 1000))
+            return [*json.loads(file.read().splitlines()[-1])["kinds"], REPORT_FOLDER]
+    except (OSError, ValueError, LookupError, TypeError):
+        return []
+
+
+def kinds_in(entries: dict[str, Entry]) -> set[str]:
+    return {path.partition("/")[0] for entry in entries.values() for path in entry.outputs}
 
 
 def load(out: str, *, forgiving: bool = False, only: list[str] | None = None) -> dict[str, Entry]:
@@ -131,6 +138,11 @@ def live_runs(out: str) -> dict[str, Record]:
     return runs
 
 
+def is_wanted(out: str, run: str) -> bool:
+    """Whether a run has not yet ended. A cluster's workers do not stop along with it."""
+    return os.path.exists(os.path.join(out, f"{PREFIX}{run}.run"))
+
+
 class Presence:
     """Tells other runs that this one is alive, and what it has taken. Create it with the lock held."""
 
@@ -144,11 +156,12 @@ class Presence:
     def leave(self, *, most_bytes: float) -> None:
         """End the run and merge its records, unless there are over `most_bytes` of them: the next run will then."""
         with locked(self._out):
-            fcntl.flock(self._file, fcntl.LOCK_UN)
-            self._file.close()
+            os.unlink(self._file.name)
+            with contextlib.suppress(OSError):  # on a full disk, what could not be written is still buffered
+                self._file.close()
             live = live_runs(self._out)
             ended = [name for name in _working_files(self._out, "") if _run_of(name) not in live]
-            if len(ended) > 1:
+            if ended:
                 _remove_temporaries(self._out, live)
             journals = [name for name in ended if name.endswith(".jsonl")]
             paths = [os.path.join(self._out, name) for name in (MANIFEST, *journals)]
@@ -174,7 +187,7 @@ def _replace_manifest(out: str, run: str, journals: list[str]) -> None:
     temporary = os.path.join(out, f"{PREFIX}{run}.manifest.tmp")
     with open(temporary, "w", encoding="utf-8") as file:
         file.writelines(entries[name].line + "\n" for name in sorted(entries))
-        file.write(json.dumps(summary | {"version": __version__}) + "\n")
+        file.write(json.dumps(summary | {"kinds": sorted(kinds_in(entries)), "version": __version__}) + "\n")
         file.flush()
         os.fsync(file.fileno())
     os.replace(temporary, os.path.join(out, MANIFEST))

@@ -20,6 +20,7 @@ from slic_cli.batch.records import (
     stamp,
     what_changed,
 )
+from slic_cli.batch.store import digest_if_any, in_the_way, owned
 from slic_cli.core.slic import ALGORITHM_VERSION
 from slic_cli.errors import ImageError, UsageError
 from slic_cli.files.discover import Input, Pairing
@@ -63,7 +64,7 @@ class Planner:
             entry = entries.get(one.name)
             job = Job(one, stems[one.name], previous=entry and entry.line)
             if one.name in busy:
-                problem = "another run is making its outputs from other inputs or settings; wait for that one"
+                problem = "another run is making its outputs from other inputs or with other options; wait for that one"
                 plan.refuse(job, order, problem, record=False)
                 continue
             try:
@@ -112,7 +113,13 @@ class Planner:
                     f"{job.input.path}: its labels in {order.out} were made by another version of the algorithm, and "
                     f"new outputs ({', '.join(missing)}) would not match them: use --overwrite to redo them all"
                 )
-            reason = f"needs {', '.join(missing)}" if missing else record["error"] or "the truth changed"
+            reason = (
+                f"needs {', '.join(missing)}"
+                if missing
+                else "it failed last time"
+                if record["error"]
+                else "the truth changed"
+            )
         self._plan.jobs.append(job._replace(reason=reason or "new"))
 
     def _keep(self, job: Job, record: Record, current: dict[str, str], token: str) -> None:
@@ -129,9 +136,10 @@ class Planner:
         for kind in writing.save:
             form = next((getattr(writing, one) for one in OUTPUTS[kind].options if one.endswith("_format")), None)
             path = f"{kind}/{job.stem}{OUTPUTS[kind].extension if form is None else '.' + form[:3]}"
-            own = path in resume.get("made", {}).get("files", {}) or path in resume.get("claimed", {})
-            if self.exists(path) and not own and not self._order.overwrite:
-                record.update(status="failed", error=f"{path} was not written by slic: use --overwrite to replace it")
+            is_due = kind in job.reason or not job.reason.startswith("needs")
+            present = digest_if_any(os.path.join(self._order.out, path)) if is_due and self.exists(path) else None
+            if not self._order.overwrite and (problem := in_the_way(path, present, owned(resume))):
+                record.update(status="failed", error=problem)
         return outcome_of(record)
 
 

@@ -8,10 +8,10 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, Executor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from slic_cli.batch.job import run_jobs
@@ -20,6 +20,7 @@ from slic_cli.batch.store import Store
 
 # A task should outlast its own overhead, yet end soon enough to keep progress moving and the workers evenly loaded.
 _TASK_IMAGES, _TASK_BYTES, _TASKS_EACH = 128, 400_000, 4
+_QUIET_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Workers:
     count: int
     submit: Callable[[list[Job], Order], Any]
     deaths: tuple[type[BaseException], ...]
+    check_alive: Callable[[], object] = lambda: None
 
 
 Backend = Callable[[], AbstractContextManager[Workers]]
@@ -73,7 +75,11 @@ def _until_a_death(
                 running[future] = task
                 future.add_done_callback(finished.put)
         if running:
-            future = finished.get()
+            try:
+                future = finished.get(timeout=_QUIET_SECONDS)
+            except Empty:
+                workers.check_alive()
+                continue
             task = running.pop(future)
             try:
                 outcomes = future.result()
@@ -94,6 +100,12 @@ def _next_task(waiting: deque[Job], most: int) -> list[Job]:
 
 @contextmanager
 def local_workers(count: int) -> Iterator[Workers]:
+    with process_pool(count) as pool:
+        yield Workers(count, lambda *task: pool.submit(run_jobs, *task), (BrokenExecutor,))
+
+
+@contextmanager
+def process_pool(count: int) -> Iterator[Executor]:
     """joblib's process pool, used directly since `Parallel` gives up on the whole call when one worker dies."""
     import multiprocessing
 
@@ -104,7 +116,7 @@ def local_workers(count: int) -> Iterator[Workers]:
     context = multiprocessing.get_context("fork") if may_fork else None
     pool = ProcessPoolExecutor(count, context=context, initializer=_start_worker, initargs=(os.getpid(),))
     try:
-        yield Workers(count, lambda *task: pool.submit(run_jobs, *task), (BrokenExecutor,))
+        yield pool
     except BaseException:
         for process in list(pool._processes.values()):  # loky's own way to kill them needs psutil or pgrep
             process.kill()

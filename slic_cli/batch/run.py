@@ -1,8 +1,10 @@
 """One run over many files, from arguments to records."""
 
+import atexit
 import contextlib
 import math
 import os
+import weakref
 from collections.abc import Generator, Iterable, Iterator
 from functools import partial
 from hashlib import blake2b
@@ -16,12 +18,10 @@ from slic_cli.batch.pool import local_workers, run_here, run_on
 from slic_cli.batch.records import Job, Order, Outcome, Record
 from slic_cli.batch.store import cannot_write
 from slic_cli.errors import SettingError
-from slic_cli.files.discover import discover
-from slic_cli.options import KINDS, PATH, Reading, Running, Writing, check_together
+from slic_cli.options import PATH, Reading, Running, Writing, check_together
 from slic_cli.settings import Settings, reject_unknown
 
 PathLike = str | os.PathLike[str]
-REPORT_FOLDER = "report_files"
 # After an interruption, merging more records than this would delay the exit.
 _HURRIED_MERGE_BYTES = 20e6
 
@@ -39,14 +39,22 @@ def segment_files(inputs: PathLike | Iterable[PathLike], out: PathLike, **option
     RunError
         If the run cannot go on, as when the disk is full.
     """
-    run = Run([inputs] if isinstance(inputs, str | os.PathLike) else inputs, out, options)
+    # The caller may change directory between records.
+    for name in ("mask", "truth"):
+        if options.get(name) is not None:
+            options[name] = os.path.join(os.getcwd(), PATH.apply(name, options[name]))
+    folder = os.path.join(os.getcwd(), PATH.apply("out", out))
+    run = Run([inputs] if isinstance(inputs, str | os.PathLike) else inputs, folder, options)
 
-    def records() -> Iterator[Record]:
+    def records() -> Generator[Record, None, None]:
         with run:
             for outcome in run.outcomes():
                 yield outcome.record
 
-    return records()
+    # An abandoned run must end while the interpreter can still write its manifest.
+    alive = weakref.ref(generator := records())
+    atexit.register(lambda: None if (left := alive()) is None else left.close())
+    return generator
 
 
 class Run:
@@ -63,8 +71,9 @@ class Run:
         self._order = Order(out, settings, reading, writing, self._running.overwrite, os.urandom(8).hex())
         self._planner = Planner(self._order)
         arguments = [os.fsdecode(path) for path in inputs]
-        self.found = discover(arguments, reading.root, partial(is_not_input, folders_to_avoid(reading, out)))
-        naming.check_apart(self._order, arguments, self.found)
+        self.found = naming.find_inputs(arguments, reading, out, writing.save)
+        self._check_apart = partial(naming.check_apart, self._order, self.found)
+        self._check_apart(writing.save)
         self._presence: manifest.Presence | None = None
         self._work: Generator[Outcome, None, None] | None = None
 
@@ -84,6 +93,8 @@ class Run:
             os.makedirs(order.out, exist_ok=True)
         with contextlib.nullcontext() if dry else manifest.locked(order.out):
             entries = manifest.load(order.out, forgiving=order.overwrite)
+            if order.overwrite:  # which may remove outputs of any kind
+                self._check_apart(manifest.kinds_in(entries))
             others = [] if dry else list(manifest.live_runs(order.out).values())
             # Names are chosen before sharding, so that every shard agrees on them.
             stems = naming.choose_stems(inputs, entries, others)
@@ -134,13 +145,3 @@ class Run:
             except OSError as trouble:
                 if kind is None:
                     raise cannot_write(self._order.out, trouble) from trouble
-
-
-def folders_to_avoid(reading: Reading, out: str | None = None) -> set[str]:
-    """The real paths of folders whose pictures are no inputs, even if they lie among them."""
-    outputs = [] if out is None else [out, *(os.path.join(out, kind) for kind in (*KINDS, REPORT_FOLDER))]
-    return {os.path.realpath(path) for path in (reading.mask, reading.truth, *outputs) if path is not None}
-
-
-def is_not_input(avoided: set[str], folder: str) -> bool:
-    return folder in avoided or manifest.is_results_folder(folder)

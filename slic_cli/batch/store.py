@@ -34,6 +34,29 @@ def cannot_write(out: str, error: OSError) -> RunError:
     return RunError(f"cannot write to {out}: {error.strerror or error}")
 
 
+def digest_if_any(path: str) -> str | None:
+    try:
+        return file_digest(path)
+    except OSError as error:
+        return None if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG) else "unreadable"
+
+
+def owned(resume: Record) -> dict[str, list[str]]:
+    """For each of an image's files, the digests that slic may have left there."""
+    own = {path: [*digests] for path, digests in resume.get("claimed", {}).items()}
+    for path, (recorded, _) in resume.get("made", {}).get("files", {}).items():
+        own.setdefault(path, []).append(recorded)
+    return own
+
+
+def in_the_way(path: str, present: str | None, own: dict[str, list[str]]) -> str | None:
+    """Why the file that is `present` must not be replaced, if it must not."""
+    if present is None or present in own.get(path, ()):
+        return None
+    problem = "has been edited since slic wrote it" if path in own else "was not written by slic"
+    return f"{path} {problem}: use --overwrite to replace it, or another --out"
+
+
 class Store:
     """One worker's access to the output folder."""
 
@@ -47,30 +70,23 @@ class Store:
         return {path: file for path, file in files.items() if os.path.lexists(self._out + path)}
 
     def digest_of(self, path: str) -> str | None:
-        try:
-            return file_digest(self._out + path)
-        except FileNotFoundError:
-            return None
-        except OSError as error:
-            if error.errno in _BAD_NAME:
-                raise ImageError(f"cannot write {path}: {error.strerror}") from error
-            return "unreadable"
+        return digest_if_any(self._out + path)
 
     def prepare(self, job: Job, record: Record, state: Record, files: dict[str, bytes]) -> Delivery:
         """Check that nothing of the user's is in the way. `state` is what the record will say once all is written."""
         resume, after = record["resume"], state["made"]["files"]
-        own: dict[str, list[str]] = {path: [*digests] for path, digests in resume.get("claimed", {}).items()}
-        for path, (recorded, _) in resume.get("made", {}).get("files", {}).items():
-            own.setdefault(path, []).append(recorded)
-        obsolete = [path for path in own if path not in after and self.digest_of(path) in own[path]]
-        for path in list(files):
-            present = self.digest_of(path)
-            if present == after[path][0]:
+        own, obsolete = owned(resume), []
+        for path in [*files, *(own.keys() - after.keys())]:
+            if (present := self.digest_of(path)) is not None:
+                self._check_not_read(path, job)
+            if path in after and present == after[path][0]:
                 del files[path]
-            elif not (present is None or present in own.get(path, ()) or self._order.overwrite):
-                problem = "has been edited since slic wrote it" if path in own else "was not written by slic"
-                raise ImageError(f"{path} {problem}: use --overwrite to replace it, or another --out")
-            own.setdefault(path, []).append(after[path][0])
+            elif not self._order.overwrite and (problem := in_the_way(path, present, own)):
+                raise ImageError(problem)
+            if path in after:
+                own.setdefault(path, []).append(after[path][0])
+            elif present is not None:
+                obsolete.append(path)
 
         # Until it is done, only the files that this delivery leaves alone are known to be good.
         untouched = {path: file for path, file in after.items() if path not in files and path in own}
@@ -78,6 +94,11 @@ class Store:
         claim = record | {"status": "failed", "outputs": {}, "error": "interrupted", "resume": during}
         final = {"stem": resume["stem"], "revision": resume["revision"] + 1} | state
         return Delivery(job, files, obsolete, claim, record | {"resume": final})
+
+    def _check_not_read(self, path: str, job: Job) -> None:
+        """Links can lead from the output folder back to an input."""
+        if any(os.path.samefile(self._out + path, read) for read in (job.input.location, job.mask, job.truth) if read):
+            raise ImageError(f"its output {path} is a file that is being read: choose another --out")
 
     def fail(self, job: Job, problem: str) -> None:
         self._outcomes.append(outcome_of(new_record(job, self._order, "failed", problem)))
@@ -107,6 +128,8 @@ class Store:
         lines = [outcome.line for outcome in self._outcomes[self._recorded :]] + claims
         self._recorded = len(self._outcomes)
         if lines:
+            if not manifest.is_wanted(self._order.out, self._order.run):
+                raise RunError(f"the run's files in {self._order.out} have gone")
             try:
                 manifest.append(self._order.out, self._order.run, self._worker, lines)
             except OSError as error:

@@ -2,7 +2,7 @@
 
 import click
 
-from slic_cli.cli.console import Console
+from slic_cli.cli.console import Console, counted
 from slic_cli.cli.declared import given, options_of
 from slic_cli.options import Running
 
@@ -26,5 +26,7 @@ def report(results: str, *, overwrite: bool, quiet: bool, **options: str) -> Non
     console = Console(quiet=quiet)
     page = Report(results, overwrite=overwrite)
     with console.progress(len(page.done)) as advance:
-        path = page.write(Running(**given(options)).jobs, advance)
+        path, notes = page.write(Running(**given(options)).jobs, advance)
+    for note, count in notes.most_common(5):
+        console.say(f"no score for {counted(count, 'image')}: {note}")
     console.say(f"wrote {path}")

@@ -6,22 +6,21 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from slic_cli.api import prepare, segment_one
-from slic_cli.batch.run import folders_to_avoid, is_not_input
+from slic_cli.batch.naming import find_inputs
 from slic_cli.compare.figure import Figure
 from slic_cli.compare.rival import Trial, match_count, rival_for
 from slic_cli.errors import ImageError, SettingError
 from slic_cli.files.companions import read_masked, read_truth
-from slic_cli.files.discover import Input, Pairing, discover
+from slic_cli.files.discover import Input, Pairing
 from slic_cli.options import Reading
 from slic_cli.raster import Array, Raster
-from slic_cli.regions.metrics import pieces_of, score
+from slic_cli.regions.metrics import score
 from slic_cli.result import Result
 from slic_cli.settings import Settings
 
@@ -41,9 +40,7 @@ class Comparison:
         pairs = itertools.product(options.pop("n_segments", [None]), options.pop("compactness", [Settings.compactness]))
         self._settings = list(dict.fromkeys(Settings(n_segments=k, compactness=m, **options) for k, m in pairs))
         self._masks, self._truths = Pairing("mask", self._reading.mask), Pairing("truth", self._reading.truth)
-        self.inputs = discover(
-            inputs, self._reading.root, partial(is_not_input, folders_to_avoid(self._reading))
-        ).inputs
+        self.inputs = find_inputs(inputs, self._reading).inputs
         self._figure = None if figure is None else Figure(figure)
         if figure and os.path.exists(figure) and self._is_read(figure):
             raise SettingError("figure", f"names {figure}, which is an input: choose another name")
@@ -81,21 +78,21 @@ class Comparison:
             started = time.perf_counter()
             image = prepare(raster, settings)
             result = segment_one(image, replace(settings, start_label=1))
-            ours = Trial(result.labels, len(result.centers), time.perf_counter() - started)
-            rival = rival_for(image, settings)
+            ours = Trial.of(result.labels, time.perf_counter() - started)
+            rival, asked = rival_for(image, settings), settings.n_segments or len(result.centers)
             try:
-                theirs = rival(settings.n_segments or ours.count)
+                theirs = rival(asked)
             except (ValueError, ZeroDivisionError, IndexError) as error:
                 raise ImageError(f"scikit-image cannot segment it: {error}") from error
-        trials = [ours, theirs, match_count(rival, ours.count, settings.n_segments or ours.count, theirs)]
+        trials = [ours, theirs, match_count(rival, ours.count, asked, theirs)]
         rows = []
         for method, trial in zip(METHODS, trials, strict=True):
-            regions = pieces_of(trial.labels, 1)
-            if regions.slots == 1:
+            regions = trial.regions
+            if not trial.count:
                 raise ImageError(f"{method} labelled none of its pixels")
-            rows.append(_Row(regions.slots - 1, trial.seconds, score(regions, raster.pixels, truths)))
+            rows.append(_Row(trial.count, trial.seconds, score(regions, raster.pixels, truths)))
             if is_first and self._figure is not None:
-                shown = Result(regions.labels, np.zeros((regions.slots - 1, 0)), [], 1, raster, image.tone)
+                shown = Result(regions.labels, np.zeros((trial.count, 0)), [], 1, raster, image.tone)
                 self._figure.add(settings, method, shown)
         return rows
 

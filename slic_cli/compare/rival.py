@@ -13,6 +13,8 @@ from slic_cli.api import Prepared
 from slic_cli.core import color
 from slic_cli.core.grid import plan_grid
 from slic_cli.raster import Array, pick_bands
+from slic_cli.regions.metrics import pieces_of
+from slic_cli.regions.statistics import Regions
 from slic_cli.settings import Settings
 
 _MOST_TRIALS = 7
@@ -21,11 +23,19 @@ _skimage_slic: Any = segmentation.slic
 
 @dataclass(frozen=True)
 class Trial:
-    """Labels from 1, with 0 where invalid; the number of ids; and the time that the call took."""
+    """A label map's connected pieces, and the time that it took."""
 
-    labels: Array
-    count: int
+    regions: Regions
     seconds: float
+
+    @classmethod
+    def of(cls, labels: Array, seconds: float) -> "Trial":
+        """`labels` start at 1."""
+        return cls(pieces_of(labels, 1), seconds)
+
+    @property
+    def count(self) -> int:
+        return self.regions.slots - 1
 
 
 def rival_for(image: Prepared, settings: Settings) -> Callable[[int], Trial]:
@@ -62,7 +72,7 @@ def rival_for(image: Prepared, settings: Settings) -> Callable[[int], Trial]:
                 channel_axis=-1,
             )
             seconds = time.perf_counter() - started
-        return Trial(labels, int(np.count_nonzero(np.bincount(labels.ravel())[1:])), seconds)
+        return Trial.of(labels, seconds)
 
     return run
 
@@ -80,7 +90,7 @@ def match_count(run: Callable[[int], Trial], wanted: int, asked: int, first: Tri
         else:
             factor = wanted / max(trials[low or high].count, 1)
             factor = min(max(factor, 1.08), 3) if low else min(factor, 0.92)
-            asked = min(max(round((low or high) * factor), 1), first.labels.size)
+            asked = min(max(round((low or high) * factor), 1), first.regions.labels.size)
         if asked in trials:
             break
         trials[asked] = run(asked)

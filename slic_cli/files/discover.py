@@ -10,8 +10,8 @@ from slic_cli.errors import ImageError, SettingError, UsageError
 
 _ENDINGS = "png apng jpg jpeg jpe jfif mpo webp avif bmp gif pnm pbm pgm ppm tif tiff btf npy heic heif hif nii nii.gz"
 EXTENSIONS = frozenset(f".{ending}" for ending in _ENDINGS.split())
-# Folders that file managers and NAS boxes fill with thumbnails and resource forks.
-_CLUTTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+# What file managers and NAS boxes leave behind.
+_CLUTTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini", ".DS_Store")
 
 
 class Input(NamedTuple):
@@ -37,24 +37,28 @@ def split_extension(name: str) -> tuple[str, str]:
     return (name[:cut], name[cut:].lower()) if cut > name.rfind("/") + 1 else (name, "")
 
 
-def discover(arguments: Iterable[str], root: str | None, avoid: Callable[[str], bool] = lambda _: False) -> Found:
-    """Files are taken as they are and folders searched, except for subfolders whose real path is one to `avoid`."""
-    paths = {os.path.abspath(path): path for path in arguments}
-    if not paths:
+def discover(
+    arguments: Iterable[str],
+    root: str | None,
+    avoid: Callable[[str], bool],
+    is_output: Callable[[str], bool] = lambda _: False,
+) -> Found:
+    """Files are taken as they are, unless their folder `is_output`. Folders are searched, but for those to `avoid`."""
+    found, paths = Found(), {}
+    for path in arguments:
+        folder, leaf = os.path.split(path)
+        # A glob or `find` also lists clutter, and the outputs of an earlier run.
+        if leaf.startswith("._") or leaf in _CLUTTER or (is_output(folder) and not os.path.isdir(path)):
+            found.passed_over += 1
+        else:
+            paths[_absolute(path)] = path
+    if not paths and not found.passed_over:
         raise UsageError("no input: give image files or folders")
     folders = {location for location, path in paths.items() if os.path.isdir(path)}
-    if root is None:
-        base = os.path.commonpath(
-            {location if location in folders else os.path.dirname(location) for location in paths}
-        )
-    else:
-        base = os.path.abspath(root)
-    base = os.path.join(base, "")
-    found = Found()
+    holders = {location if location in folders else os.path.dirname(location) for location in paths}
+    base = _absolute(root) if root is not None else os.path.commonpath(holders or ["/"])
     for location, path in paths.items():
-        if not os.path.join(location, "").startswith(base):
-            raise SettingError("root", f"must hold every input, and {path} is not inside {root}")
-        top = Input(location[len(base) :], path, location)
+        top = Input(_name_below(base, location, path), path, location)
         if location in folders:
             found.inputs += _walk(top, EXTENSIONS, avoid, found, ())
         else:
@@ -64,8 +68,22 @@ def discover(arguments: Iterable[str], root: str | None, avoid: Callable[[str], 
     found.inputs = sorted({one.name: one for one in found.inputs}.values())
     if not found.inputs and not found.unreadable:
         passed = f" ({found.passed_over} other files were passed over)" if found.passed_over else ""
-        raise UsageError(f"no images in {', '.join(list(paths.values())[:5])}{passed}")
+        raise UsageError(f"no images in {', '.join(list(paths.values())[:5]) or 'the inputs'}{passed}")
     return found
+
+
+def _absolute(path: str) -> str:
+    """Links keep their names, but `..` after one leads out of its target."""
+    before, up, after = f"/{path}/".rpartition("/../")
+    return os.path.abspath(os.path.join(os.path.realpath((before + up)[1:]), after.lstrip("/")) if up else path)
+
+
+def _name_below(base: str, location: str, path: str) -> str:
+    # A shell's $PWD may go through a link that the working directory does not.
+    for resolve in (str, os.path.realpath):
+        if os.path.join(location, "").startswith(prefix := os.path.join(resolve(base), "")):
+            return location[len(prefix) :]
+    raise SettingError("root", f"must hold every input, and {path} is not inside {base}")
 
 
 def _walk(

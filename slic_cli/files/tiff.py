@@ -155,5 +155,5 @@ def _lerc_mask(page: Any) -> Array:
         if data and (mask := imagecodecs.lerc_decode(data, masks=True)[1]) is not None:
             top, left = page.decode(None, index)[1][2:4]
             part = valid[top : top + mask.shape[-2], left : left + mask.shape[-1]]
-            part &= mask.reshape(-1, *mask.shape[-2:]).all(axis=0)[: part.shape[0], : part.shape[1]]
+            part &= np.logical_and.reduce(mask.reshape(-1, *mask.shape[-2:]))[: part.shape[0], : part.shape[1]]
     return valid

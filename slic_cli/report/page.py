@@ -5,23 +5,25 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from joblib import Parallel, delayed, parallel_config
+from joblib import cpu_count
 
 from slic_cli.batch import manifest
+from slic_cli.batch.manifest import REPORT_FOLDER
+from slic_cli.batch.pool import process_pool
 from slic_cli.batch.records import Record
-from slic_cli.batch.run import REPORT_FOLDER
 from slic_cli.batch.store import cannot_write
-from slic_cli.errors import UsageError
+from slic_cli.errors import RunError, UsageError
 from slic_cli.raster import describe
 from slic_cli.report.pictures import card_id, make_card
 
 _SIGNATURE = b'<meta name="generator" content="slic">'
 _OWN_PICTURE = re.compile(r"([0-9a-f]{20})\.(json|[a-z]+\.jpg)")
-_FEW_IMAGES = 12
 
 
 class Report:
@@ -35,7 +37,8 @@ class Report:
         self.done = [record for record in records if record["status"] == "done"]
         self._failed = [record for record in records if record["status"] != "done"]
 
-    def write(self, jobs: int | None, advance: Callable[[], object]) -> Path:
+    def write(self, jobs: int | None, advance: Callable[[], object]) -> tuple[Path, Counter[str]]:
+        """Returns the page's path, and how often each reason left a card without its score."""
         folder = Path(self._results, REPORT_FOLDER)
         try:
             folder.mkdir(exist_ok=True)
@@ -46,16 +49,17 @@ class Report:
             _remove_unused(folder, {card["id"] for card in cards})
         except OSError as error:
             raise cannot_write(self._results, error) from error
-        return self._path
+        except BrokenExecutor:
+            raise RunError("a worker died while making the pictures, perhaps for want of memory: try -j 1") from None
+        return self._path, Counter(card["note"] for card in cards if card["note"])
 
     def _cards(self, jobs: int | None, advance: Callable[[], object]) -> Iterator[dict[str, Any]]:
         # Identical images share their pictures, and only one worker may write them.
         ids = [card_id(record) for record in self.done]
         distinct, made = dict(zip(ids, self.done, strict=True)), {}
-        with parallel_config("loky", inner_max_num_threads=1):
-            pool = Parallel(1 if len(distinct) <= _FEW_IMAGES else jobs or -1, return_as="generator")
-            tasks = (delayed(make_card)(self._results, record) for record in distinct.values())
-            for key, card in zip(distinct, pool(tasks), strict=True):
+        with process_pool(jobs or cpu_count()) as pool:
+            cards = pool.map(partial(make_card, self._results), distinct.values(), chunksize=1 + len(distinct) // 500)
+            for key, card in zip(distinct, cards, strict=True):
                 made[key] = card
                 advance()
         for key, record in zip(ids, self.done, strict=True):

@@ -1,18 +1,20 @@
 """One image's pictures and score for the report, from its stored labels and its input."""
 
 import contextlib
+import itertools
 import json
 import os
 from dataclasses import replace
 from hashlib import blake2b
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from slic_cli.api import prepare, segment_one
+from slic_cli.batch.manifest import REPORT_FOLDER
 from slic_cli.batch.records import Record, digest, file_digest
-from slic_cli.batch.run import REPORT_FOLDER
 from slic_cli.core.color import choose_tone
 from slic_cli.errors import ImageError
 from slic_cli.files.decoded import Request
@@ -68,8 +70,9 @@ def _pictures(results: str, record: Record) -> tuple[dict[str, Image.Image], flo
     views = {"original": scaled(original, size)}
     views["overlay"] = with_borders(views["original"], middle(result.labels, axes))
     views["mean"] = scaled(mean, size)
-    # Borders drawn at a thumbnail's own scale would hide the image.
-    views["thumbnail"] = views["overlay"].resize(small, Image.Resampling.BOX)
+    # Borders drawn at a thumbnail's own scale would hide the image, and those of a large view would vanish.
+    larger = views["original"].resize((3 * small[0], 3 * small[1]), Image.Resampling.BOX)
+    views["thumbnail"] = with_borders(larger, middle(result.labels, axes)).reduce(3)
     return views, explained_variation(result.regions, result.raster.pixels), None
 
 
@@ -95,11 +98,11 @@ def _recompute(raster: Raster, settings: Settings, record: Record) -> Result:
 
 def _find_input(results: str, record: Record) -> str:
     """Where it was, or where it is if it has moved along with the results."""
-    beside = os.path.join(os.path.dirname(os.path.abspath(results)), record["input"])
-    for path in (record["location"], record["input"], beside):
+    nearby = (folder / record["input"] for folder in Path(results).absolute().parents)
+    for path in map(str, itertools.chain([record["location"], record["input"]], nearby)):
         with contextlib.suppress(OSError):
             if file_digest(path) == record["resume"]["made"]["input"]:
-                return str(path)
+                return path
     raise ImageError("the input has moved or changed since the run")
 
 
@@ -124,6 +127,8 @@ def _labels(results: str, record: Record) -> Array:
         raise ImageError("its label map has been edited, and holds no ids")
     labels = stored.astype(np.int32, order="C")
     labels[stored == np.iinfo(stored.dtype).max] = record["settings"]["start_label"] - 1
+    if not record["settings"]["start_label"] - 1 <= labels.min() <= labels.max() <= labels.size:
+        raise ImageError("its label map has been edited, and its ids are out of range")
     return labels
 
 

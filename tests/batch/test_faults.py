@@ -69,7 +69,7 @@ def test_a_stopped_run_resumes(images, undisturbed, tmp_path, number, status, fi
 
 
 def sabotaged(code, *arguments):
-    """Run the command with `code` run first, in it and in its workers."""
+    """Run the command with `code` run first."""
     script = f"import os, signal\n{code}\nfrom slic_cli.cli.main import main\nmain()"
     return subprocess.run(
         [sys.executable, "-c", script, *map(str, arguments)], capture_output=True, text=True, timeout=120
@@ -102,16 +102,16 @@ def test_a_killed_worker_costs_nothing(images, undisturbed, tmp_path):
     assert_complete(tmp_path, undisturbed)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the sabotage reaches only forked workers")
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_only_an_image_that_kills_twice_fails(images, tmp_path, jobs):
-    crash = """
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
-from slic_cli.batch import job
-read = job.read_masked
-job.read_masked = lambda path, *rest: os.kill(os.getpid(), signal.SIGKILL) if "0007" in path else read(path, *rest)"""
-    done = sabotaged(crash, "segment", images, "--out", tmp_path, "-j", jobs)
-    assert done.returncode == 1
+    (tmp_path / "sitecustomize.py").write_text("""
+import os, sys
+started_here = "--out" in sys.orig_argv and os.getpid()
+def crash(event, arguments):
+    if event == "open" and str(arguments[0]).endswith("0007.png") and os.getpid() != started_here:
+        os.kill(os.getpid(), 9)
+sys.addaudithook(crash)""")
+    done = slic("segment", images, "--out", tmp_path, "-j", jobs, status=1, env=os.environ | {"PYTHONPATH": tmp_path})
     assert "0007.png: it killed its worker twice" in done.stderr
     assert [record["name"] for record in manifest(tmp_path) if record["status"] != "done"] == ["0007.png"]
 
@@ -152,11 +152,12 @@ def test_any_split_gives_the_same_bytes(images, undisturbed, tmp_path, split):
     assert_complete(tmp_path, undisturbed)
 
 
-def test_a_second_run_with_other_settings_keeps_off(images, undisturbed, tmp_path):
+@pytest.mark.parametrize("other", [[], [*SLOW, "--save", "features"]])
+def test_a_second_run_with_other_options_keeps_off(images, undisturbed, tmp_path, other):
     process, _ = under_way(images, tmp_path)
     os.killpg(process.pid, signal.SIGSTOP)
     try:
-        assert "another run" in slic("segment", images, "--out", tmp_path, status=1).stderr
+        assert "another run" in slic("segment", images, "--out", tmp_path, *other, status=1).stderr
     finally:
         os.killpg(process.pid, signal.SIGCONT)
     process.communicate(timeout=100)
@@ -214,6 +215,15 @@ def test_a_cluster_that_loses_a_worker(images, undisturbed, tmp_path, cluster, m
     errors = process.communicate(timeout=100)[1]
     assert process.returncode == 0, errors
     assert_complete(tmp_path / "out", undisturbed)
+
+
+def test_an_interrupted_cluster_run_is_not_carried_on(images, tmp_path, cluster):
+    address, _ = cluster(2)
+    process, _ = under_way(images, tmp_path, "--scheduler", address)
+    process.terminate()
+    assert (process.communicate(timeout=20)[1], process.returncode) == (b"", 143)
+    slic("segment", images, "--out", tmp_path, "-k", 5)
+    assert f"{COUNT + 1} skipped" in slic("segment", images, "--out", tmp_path, "-k", 5).stderr
 
 
 def test_workers_that_lack_the_package(here, cluster):

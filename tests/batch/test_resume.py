@@ -180,3 +180,26 @@ def test_namesakes_keep_their_names(here):
         "labels/a.jpg.png",
         "labels/a.bmp.png",
     ]
+
+
+def test_overwrite_never_reaches_what_is_being_read(here):
+    run("--save", "labels,mean,borders")
+    before = contents(here / "out")
+    slic("segment", "out/mean", "--out", "out", "--save", "labels", "--overwrite", status=2)
+    run("--mask", "out/borders", "--save", "labels", "--overwrite", status=2)
+    assert contents(here / "out") == before
+
+    before = contents(here / "imgs")
+    (here / "linked/labels").mkdir(parents=True)
+    (here / "linked/labels/imgs").symlink_to(here / "imgs")
+    slic("segment", "imgs", "--root", ".", "--out", "linked", "--overwrite", status=1)
+    assert contents(here / "imgs") == before
+
+
+def test_an_edited_output_is_not_left_behind_under_an_old_name(here):
+    run()
+    save(here / "out/labels/0001.png", disc())
+    assert "has been edited" in run("-k", 20, "--dry-run", status=1).stderr
+    assert "has been edited" in run("-k", 20, "--label-format", "npy", status=1).stderr
+    run("-k", 20, "--label-format", "npy", "--overwrite")
+    assert sorted(os.listdir("out/labels")) == ["0000.npy", "0001.npy", "0002.npy"]

@@ -184,3 +184,22 @@ def test_help_and_completion():
     assert "[default: 300]" in text
     asking = {"_SLIC_COMPLETE": "bash_complete", "COMP_WORDS": "slic segment --cleanup l", "COMP_CWORD": "3"}
     assert slic(env=os.environ | asking).stdout.strip() == "plain,largest"
+
+
+def test_only_results_are_left_out_of_a_folder_that_holds_them(here):
+    crops(here / "imgs/mosaic", 1)
+    assert "4 done" in slic("segment", "imgs", "--out", "imgs").stderr
+    assert "4 done" in slic("segment", ".", "--out", "again").stderr
+    (here / "imgs/._0000.png").write_text("a resource fork")
+    found = list((here / "imgs").rglob("*.png"))
+    assert "4 skipped, 0 failed, 13 other files" in slic("segment", *found, "--out", "imgs").stderr
+
+
+def test_paths_through_links(here):
+    save(here / "deep/imgs/a.png", photo(step=9))
+    (here / "deep/inner").mkdir()
+    (here / "link").symlink_to("deep/inner")
+    (here / "alias").symlink_to(".")
+    assert lines(slic("segment", "link/../imgs", "--out", "a", "--json").stdout)[0]["shape"] == [34, 51]
+    slic("segment", "imgs", "--root", here / "alias", "--out", "b")
+    assert (here / "b/labels/imgs/0000.png").exists()

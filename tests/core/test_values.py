@@ -133,7 +133,8 @@ def test_bright_objects_on_an_uneven_field(field):
     image += np.linspace(0, 80, 400) * (field == "vignette")
     image[:4] *= field != "frame"
     image[np.s_[50:150, 60] if field == "fibre" else np.s_[50:55, 60:65]] = 3000
-    assert segment(image.astype(np.uint16), 36).borders().mean() < 0.065
+    tone = segment(image, 36).tone
+    assert tone.high[0] - tone.low[0] > 3 * np.ptp(np.percentile(image, [0.5, 99.5]))
 
 
 def test_nan_only_matters_in_the_bands_clustered_on():
