@@ -11,7 +11,7 @@ from slic_cli.raster import Array
 _SAMPLE_PIXELS, _PROBE_PIXELS = 6000, 250
 _TAIL = 0.005
 # A band's range over the mean step between neighbours is 4.6 for pure Gaussian noise, and grows with structure.
-_PURE_NOISE, _MOSTLY_NOISE, _QUIET = 5.2, 25, 100
+_PURE_NOISE, _MOSTLY_NOISE, _ROUGH, _QUIET = 5.2, 10, 25, 100
 _CHUNK_VALUES = 1 << 19
 
 
@@ -98,7 +98,7 @@ def _robust_ranges(pixels: Array, valid: Array | None, values: Array, neighbours
     low, high = np.sort(values, axis=1)[:, [tail, -1 - tail]].T
     ends = low[:, None], high[:, None]
     noise = np.abs(values.clip(*ends) - neighbours.clip(*ends)).mean(axis=1)
-    noisy = high - low <= _MOSTLY_NOISE * noise
+    noisy = high - low <= _ROUGH * noise
     if not noisy.any():
         return low, high
     darkest, brightest = _object_extremes(pixels, valid, low)
@@ -106,6 +106,8 @@ def _robust_ranges(pixels: Array, valid: Array | None, values: Array, neighbours
     wide_low, wide_high = np.clip(darkest, high - room, low), np.clip(brightest, high, low + room)
     # The tails of the noise itself reach less far than this.
     has_objects = noisy & (wide_high - wide_low > 2.5 * (high - low))
+    # A range with some structure may be a vignetted field or a textured scene. It only yields to far brighter objects.
+    has_objects &= (high - low <= _MOSTLY_NOISE * noise) | (brightest - darkest > 15 * (high - low))
     blank = noisy & ~has_objects & (high - low <= _PURE_NOISE * noise)
     low, high = np.where(has_objects, wide_low, low), np.where(has_objects, wide_high, high)
     return low, high if blank.all() else np.where(blank, low + _QUIET * noise, high)

@@ -18,7 +18,7 @@ from slic_cli.raster import Array
 _CHUNK_PIXELS = 1 << 14
 # What a neighbour's vote is worth, in units of m². Votes round off the steps of the reduced copy wherever colour has
 # little to say. Large steps are the more visible; after small ones, the last pixel needs no rounding.
-_VOTE, _VOTE_ON_LARGE_STEPS, _LARGE_STEP = 0.4, 2.0, 8
+_VOTE, _VOTE_ON_LARGE_STEPS, _LARGE_STEP = 0.4, 4.0, 8
 # Rounds in which labels spread into the rim that an eroded mask lost. Whatever lies deeper is left to the clean-up.
 _RIM_ROUNDS = 16
 
