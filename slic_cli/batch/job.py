@@ -1,5 +1,8 @@
 """What a worker does with its share of the images: read, segment, encode, and hand over to be stored."""
 
+import contextlib
+import os
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -33,10 +36,19 @@ class _Loaded:
 def run_jobs(jobs: list[Job], order: Order) -> list[Outcome]:
     """An image's trouble becomes its record. Only trouble with the output folder is raised."""
     store = Store(order)
+    _read_ahead(jobs[1:])
     for group in _groups(jobs, order, store):
         _process(group, order, store)
         group.clear()  # frees a large image before the next is read
     return store.finish()
+
+
+def _read_ahead(jobs: list[Job]) -> None:
+    """Have the system fetch the files meanwhile: on a cold disk, waiting for small files is a real share."""
+    for job in jobs if sys.platform == "linux" else ():
+        if job.size:  # so not a pipe or a device
+            with contextlib.suppress(OSError), open(job.input.location, "rb", buffering=0) as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_WILLNEED)
 
 
 def _groups(jobs: list[Job], order: Order, store: Store) -> Iterator[list[_Loaded]]:

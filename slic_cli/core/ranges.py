@@ -12,6 +12,8 @@ _SAMPLE_PIXELS, _PROBE_PIXELS = 6000, 250
 _TAIL = 0.005
 # A band's range over the mean step between neighbours is 4.6 for pure Gaussian noise, and grows with structure.
 _PURE_NOISE, _MOSTLY_NOISE, _ROUGH, _QUIET = 5.2, 10, 25, 100
+# How many times the range objects must span. The tails of noise itself reach less far than the first.
+_BEYOND_NOISE, _FAR_BRIGHTER = 2.5, 15
 _CHUNK_VALUES = 1 << 19
 
 
@@ -99,18 +101,24 @@ def _robust_ranges(pixels: Array, valid: Array | None, values: Array, neighbours
     ends = low[:, None], high[:, None]
     noise = np.abs(values.clip(*ends) - neighbours.clip(*ends)).mean(axis=1)
     noisy = high - low <= _ROUGH * noise
-    if not noisy.any():
-        return low, high
-    darkest, brightest = _object_extremes(pixels, valid, low)
+    # A range with some structure may be a vignetted field or a textured scene. It only yields to far brighter objects.
+    far = np.where(high - low <= _MOSTLY_NOISE * noise, _BEYOND_NOISE, _FAR_BRIGHTER) * (high - low)
+    darkest, brightest = low, high
+    if noisy.any() and (noisy & ~(_full_range(pixels) <= far)).any():
+        darkest, brightest = _object_extremes(pixels, valid, low)
     room = np.where(noise > 0, _QUIET * noise, np.inf)
     wide_low, wide_high = np.clip(darkest, high - room, low), np.clip(brightest, high, low + room)
-    # The tails of the noise itself reach less far than this.
-    has_objects = noisy & (wide_high - wide_low > 2.5 * (high - low))
-    # A range with some structure may be a vignetted field or a textured scene. It only yields to far brighter objects.
-    has_objects &= (high - low <= _MOSTLY_NOISE * noise) | (brightest - darkest > 15 * (high - low))
+    has_objects = noisy & (brightest - darkest > far)
     blank = noisy & ~has_objects & (high - low <= _PURE_NOISE * noise)
     low, high = np.where(has_objects, wide_low, low), np.where(has_objects, wide_high, high)
     return low, high if blank.all() else np.where(blank, low + _QUIET * noise, high)
+
+
+def _full_range(pixels: Array) -> Array:
+    """Each band's range over all pixels: a quick bound on what `_object_extremes` can find."""
+    rows = pixels.reshape(-1, *pixels.shape[-2:])
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.asarray(rows.max(axis=0).max(axis=0).astype(np.float64) - rows.min(axis=0).min(axis=0))
 
 
 def _object_extremes(pixels: Array, valid: Array | None, typical: Array) -> tuple[Array, Array]:
