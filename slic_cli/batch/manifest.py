@@ -19,7 +19,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from slic_cli import __version__
-from slic_cli.batch.records import FORMAT, Record
+from slic_cli.batch.records import FORMAT, Record, line_of
+from slic_cli.batch.shelf import Line, Shelf
 from slic_cli.errors import RunError, UsageError
 from slic_cli.options import KINDS
 
@@ -32,12 +33,17 @@ _WORKING_FILE = re.compile(r"\.slic-([0-9a-f]{16})\.")
 class Entry(NamedTuple):
     """A record's line, and the little of it that planning needs for every image."""
 
-    line: str
+    line: Line
     stem: str
-    revision: float
+    revision: int
     stamp: str | None
     outputs: tuple[str, ...]
     status: str
+
+    @property
+    def record(self) -> Record:
+        record: Record = json.loads(str(self.line))
+        return record
 
 
 def folders_made(out: str) -> list[str]:
@@ -60,12 +66,13 @@ def load(out: str, *, forgiving: bool = False, only: list[str] | None = None) ->
     `forgiving` passes over lines that are no records.
     """
     entries: dict[str, Entry] = {}
+    shelf = Shelf()
     for name in (MANIFEST, *(_working_files(out, ".jsonl") if only is None else only)):
         path = os.path.join(out, name)
         with contextlib.suppress(FileNotFoundError), open(path, encoding="utf-8-sig", errors="replace") as file:
             for number, line in enumerate(file, 1):
                 try:
-                    _add(entries, line.strip(), path)
+                    _add(entries, line.strip(), path, shelf)
                 except (ValueError, KeyError, TypeError, AttributeError):
                     # A kill can cut a worker's last line short.
                     if name == MANIFEST and not forgiving:
@@ -76,7 +83,7 @@ def load(out: str, *, forgiving: bool = False, only: list[str] | None = None) ->
     return entries
 
 
-def _add(entries: dict[str, Entry], line: str, path: str) -> None:
+def _add(entries: dict[str, Entry], line: str, path: str, shelf: Shelf) -> None:
     if not line:
         return
     record = json.loads(line)
@@ -85,15 +92,20 @@ def _add(entries: dict[str, Entry], line: str, path: str) -> None:
     if record["type"] != "summary":
         resume, known = record["resume"], entries.get(record["name"])
         if known is None or known.revision <= resume["revision"]:
+            if not line.startswith('{"type": "image", '):  # another tool has rewritten it
+                line = line_of(record)
             outputs = tuple(record["outputs"].values())
             status = "done" if record["status"] == "done" else "failed"
-            entries[record["name"]] = Entry(line, resume["stem"], resume["revision"], resume["stamp"], outputs, status)
+            entries[record["name"]] = Entry(
+                shelf.put(line), resume["stem"], resume["revision"], resume["stamp"], outputs, status
+            )
 
 
-def append(out: str, run: str, worker: str, lines: Iterable[str]) -> None:
+def append(out: str, run: str, worker: str, lines: Iterable[Line]) -> None:
     with open(os.path.join(out, f"{PREFIX}{run}.{worker}.jsonl"), "a", encoding="ascii") as file:
         # The leading newline ends any line that a dead worker of the same name left unfinished.
-        file.write("\n".join(["", *lines, ""]))
+        file.write("\n")
+        file.writelines(f"{line}\n" for line in lines)
 
 
 def _working_files(folder: str, suffix: str) -> list[str]:
@@ -186,7 +198,7 @@ def _replace_manifest(out: str, run: str, journals: list[str]) -> None:
     summary = {"type": "summary", "format": FORMAT, "done": counts["done"], "skipped": 0, "failed": counts["failed"]}
     temporary = os.path.join(out, f"{PREFIX}{run}.manifest.tmp")
     with open(temporary, "w", encoding="utf-8") as file:
-        file.writelines(entries[name].line + "\n" for name in sorted(entries))
+        file.writelines(f"{entries[name].line}\n" for name in sorted(entries))
         file.write(json.dumps(summary | {"kinds": sorted(kinds_in(entries)), "version": __version__}) + "\n")
         file.flush()
         os.fsync(file.fileno())

@@ -1,6 +1,5 @@
 """Decide for each image, before any work, whether to skip it, do it or refuse it."""
 
-import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from slic_cli.batch.records import (
     Order,
     Outcome,
     Record,
+    line_of,
     made_of,
     new_record,
     outcome_of,
@@ -20,6 +20,7 @@ from slic_cli.batch.records import (
     stamp,
     what_changed,
 )
+from slic_cli.batch.shelf import Line, Shelf
 from slic_cli.batch.store import digest_if_any, in_the_way, owned
 from slic_cli.core.slic import ALGORITHM_VERSION
 from slic_cli.errors import ImageError, UsageError
@@ -32,12 +33,17 @@ class Plan:
 
     jobs: list[Job] = field(default_factory=list)
     settled: list[Outcome] = field(default_factory=list)
-    lines: list[str] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)
+    shelf: Shelf = field(default_factory=Shelf)
 
     def refuse(self, job: Job, order: Order, problem: str, *, record: bool) -> None:
-        self.settled.append(outcome_of(new_record(job, order, "failed", problem)))
-        if record:
-            self.lines.append(self.settled[-1].line)
+        self.settle("failed", new_record(job, order, "failed", problem), recorded=record)
+
+    def settle(self, status: str, record: Record, *, recorded: bool) -> None:
+        line = self.shelf.put(line_of(record))
+        self.settled.append(Outcome(status, record["input"], line))
+        if recorded:
+            self.lines.append(line)
 
 
 class Planner:
@@ -75,10 +81,10 @@ class Planner:
                 elif entry.stamp == token and not order.overwrite and all(map(self.exists, entry.outputs)):
                     plan.settled.append(Outcome("skipped", one.path, entry.line))
                 else:
-                    self._reconsider(job._replace(size=size), json.loads(entry.line), token)
+                    self._reconsider(job._replace(size=size), entry.record, token)
             except ImageError as error:
                 # The record of another input with this name must stand.
-                own = entry is None or json.loads(entry.line)["location"] == one.location
+                own = entry is None or entry.record["location"] == one.location
                 plan.refuse(job, order, str(error), record=own)
         return plan
 
@@ -126,8 +132,7 @@ class Planner:
         """Skip an image, and note the new token so that the next run need not read its files."""
         record.update(input=job.input.path, location=job.input.location, outputs=current)
         record["resume"].update(stamp=token, revision=record["resume"]["revision"] + 1)
-        self._plan.lines.append(json.dumps(record))
-        self._plan.settled.append(Outcome("skipped", job.input.path, self._plan.lines[-1]))
+        self._plan.settle("skipped", record, recorded=True)
 
     def foresee(self, job: Job) -> Outcome:
         """For a dry run: what is expected of a job. A file in the way is assumed to differ from the new one."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from isal.isal_zlib import crc32
 
+from slic_cli.batch.shelf import Line
 from slic_cli.errors import ImageError
 from slic_cli.files.discover import Input
 from slic_cli.options import Reading, Writing
@@ -49,7 +50,7 @@ class Job(NamedTuple):
     stem: str
     mask: str | None = None
     truth: str | None = None
-    previous: str | None = None
+    previous: Line | None = None
     reason: str = "new"
     size: int = 0
 
@@ -59,16 +60,24 @@ class Outcome(NamedTuple):
 
     status: str
     input: str
-    line: str
+    line: Line
+
+    @property
+    def text(self) -> str:
+        """The record as JSON, without the manifest's bookkeeping. See `line_of` for why cutting the text is safe."""
+        text = str(self.line).rpartition(', "resume": ')[0] + "}"
+        return text.replace('"status": "done"', '"status": "skipped"', 1) if self.status == "skipped" else text
 
     @property
     def record(self) -> Record:
-        """The record without the manifest's bookkeeping."""
-        record: Record = json.loads(self.line)
-        del record["resume"]
-        if self.status == "skipped":
-            record.update(status="skipped", input=self.input, reason="up to date")
+        record: Record = json.loads(self.text)
         return record
+
+
+def line_of(record: Record) -> str:
+    """JSON in the default spacing, with `resume` last. Quotes in names are escaped, so none passes for a key."""
+    resume = (record := record.copy()).pop("resume")
+    return json.dumps(record | {"resume": resume})
 
 
 def made_of(record: Record) -> Record | None:
@@ -78,14 +87,14 @@ def made_of(record: Record) -> Record | None:
 
 
 def outcome_of(record: Record) -> Outcome:
-    return Outcome(record["status"], record["input"], json.dumps(record))
+    return Outcome(record["status"], record["input"], line_of(record))
 
 
 def new_record(job: Job, order: Order, status: str, error: str | None = None) -> Record:
     """A record that adds no output. It carries over what the previous one knew about the files on disk."""
     previous = {}
     if job.previous is not None:
-        previous = (record := json.loads(job.previous))["resume"]
+        previous = (record := json.loads(str(job.previous)))["resume"]
         previous |= {"made": made} if (made := made_of(record)) else {}
     return {
         "type": "image",
@@ -110,7 +119,7 @@ def stamp(job: Job, order: Order) -> tuple[str, int]:
 
     Any write or copy moves a file's ctime. When the token differs, the files' contents decide.
     """
-    parts = [order.signature, job.input.location]
+    parts = [order.signature, job.input.path, job.input.location]
     sizes: list[int] = []
     for path in (job.input.location, job.mask, job.truth):
         if path is None:

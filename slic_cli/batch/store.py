@@ -6,13 +6,12 @@ records the image as done. So every file of slic's is in some record, and any ot
 
 import contextlib
 import errno
-import json
 import os
 import threading
 from dataclasses import dataclass
 
 from slic_cli.batch import manifest
-from slic_cli.batch.records import Job, Order, Outcome, Record, digest, file_digest, new_record, outcome_of
+from slic_cli.batch.records import Job, Order, Outcome, Record, digest, file_digest, line_of, new_record, outcome_of
 from slic_cli.errors import ImageError, RunError
 
 # Trouble with one output's name. Any other trouble in writing would recur for every image.
@@ -104,7 +103,7 @@ class Store:
         self._outcomes.append(outcome_of(new_record(job, self._order, "failed", problem)))
 
     def put(self, deliveries: list[Delivery]) -> None:
-        self._record([json.dumps(delivery.claim) for delivery in deliveries])
+        self._record([line_of(delivery.claim) for delivery in deliveries])
         for delivery in deliveries:
             try:
                 for path in delivery.obsolete:

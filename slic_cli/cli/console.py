@@ -41,10 +41,10 @@ class Console:
             self._bar.clear()
         click.echo(line, err=True)
 
-    def print(self, line: str) -> None:
+    def print(self, line: str, *, flush: bool = True) -> None:
         if self._bar is not None and sys.stdout.isatty():
             self._bar.clear()
-        click.echo(line)
+        print(line, flush=flush)
 
     def emit(self, record: dict[str, Any]) -> None:
         self.print(json.dumps(record))

@@ -91,7 +91,7 @@ def check_exist(inputs: tuple[str, ...]) -> None:
 
 def _show(outcome: "Outcome", console: Console, *, as_json: bool, verbose: bool) -> None:
     if as_json:
-        console.emit(outcome.record)
+        console.print(outcome.text, flush=outcome.status != "skipped")
     if outcome.status == "failed":
         console.error(f"{outcome.input}: {outcome.record['error']}")
     elif outcome.status == "planned":

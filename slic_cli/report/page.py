@@ -29,7 +29,7 @@ _OWN_PICTURE = re.compile(r"([0-9a-f]{20})\.(json|[a-z]+\.jpg)")
 class Report:
     def __init__(self, results: str, *, overwrite: bool) -> None:
         self._results, self._path = results, Path(results, "report.html")
-        records = [json.loads(entry.line) for _, entry in sorted(manifest.load(results).items())]
+        records = [entry.record for _, entry in sorted(manifest.load(results).items())]
         if not records:
             raise UsageError(f"{results} has no {manifest.MANIFEST}: give the --out folder of `slic segment`")
         if not overwrite and self._path.exists() and _SIGNATURE not in self._path.read_bytes()[:500]:

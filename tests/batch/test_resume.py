@@ -1,10 +1,12 @@
 import json
 import os
+import pickle
 import shutil
 from pathlib import Path
 
 import pytest
 
+from slic_cli.batch.shelf import Shelf
 from tests.support import contents, disc, lines, load, manifest, photo, save, slic
 
 STORED = Path(__file__).parent / "format_1"
@@ -77,7 +79,9 @@ def rewrite_manifest(change):
     records = lines(Path("out/manifest.jsonl").read_text())
     for record in records[:-1]:
         change(record)
-    Path("out/manifest.jsonl").write_text("\ufeff" + "".join(json.dumps(record) + "\r\n" for record in records))
+    Path("out/manifest.jsonl").write_text(
+        "\ufeff" + "".join(json.dumps(record, sort_keys=True, separators=(",", ":")) + "\r\n" for record in records)
+    )
 
 
 @pytest.mark.parametrize(("made", "status"), [({"algorithm": 0}, 2), ({"labels": "other"}, 1)])
@@ -203,3 +207,10 @@ def test_an_edited_output_is_not_left_behind_under_an_old_name(here):
     assert "has been edited" in run("-k", 20, "--label-format", "npy", status=1).stderr
     run("-k", 20, "--label-format", "npy", "--overwrite")
     assert sorted(os.listdir("out/labels")) == ["0000.npy", "0001.npy", "0002.npy"]
+
+
+def test_shelved_lines_come_back_in_any_order():
+    shelf, texts = Shelf(), [f"line {index} \u2028 é" for index in range(300)]
+    shelved = [shelf.put(text) for text in texts]
+    assert [str(line) for line in shelved[::-7]] == texts[::-7]
+    assert pickle.loads(pickle.dumps(shelved)) == texts

@@ -73,7 +73,8 @@ def _quality(method, images, truths, count):
     for image, maps in zip(images, truths, strict=True):
         labels = method(image, count).astype(np.int32)
         regions = pieces_of(labels, labels.min())
-        rows.append({"count": regions.slots - 1} | score(regions, np.atleast_3d(image), maps))
+        sizes = {"count": regions.slots - 1, "largest_over_mean": regions.area.max() / regions.area[1:].mean()}
+        rows.append(sizes | score(regions, np.atleast_3d(image), maps))
     return {name: np.mean([row[name] for row in rows]) for name in rows[0]}
 
 
