@@ -71,8 +71,10 @@ def _pictures(results: str, record: Record) -> tuple[dict[str, Image.Image], flo
     views["overlay"] = with_borders(views["original"], middle(result.labels, axes))
     views["mean"] = scaled(mean, size)
     # Borders drawn at a thumbnail's own scale would hide the image, and those of a large view would vanish.
-    larger = views["original"].resize((3 * small[0], 3 * small[1]), Image.Resampling.BOX)
-    views["thumbnail"] = with_borders(larger, middle(result.labels, axes)).reduce(3)
+    larger = views["overlay"]
+    if max(size) > 3 * _THUMBNAIL:
+        larger = with_borders(scaled(original, fitted_size(shape, 3 * _THUMBNAIL)), middle(result.labels, axes))
+    views["thumbnail"] = larger.resize(small, Image.Resampling.BOX)
     return views, explained_variation(result.regions, result.raster.pixels), None
 
 
