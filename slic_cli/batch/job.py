@@ -7,10 +7,22 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from slic_cli.api import Prepared, prepare, segment_many
+from slic_cli.api import Prepared, prepare, segment_many, segment_one
 from slic_cli.batch.outputs import OUTPUTS, Product
 from slic_cli.batch.plan import current_outputs
-from slic_cli.batch.records import Job, Order, Outcome, Record, digest, new_record, source_digests, stamp, what_changed
+from slic_cli.batch.records import (
+    Job,
+    Order,
+    Outcome,
+    Record,
+    digest,
+    kind_of,
+    labels_digest,
+    new_record,
+    source_digests,
+    stamp,
+    what_changed,
+)
 from slic_cli.batch.store import Delivery, Store
 from slic_cli.core.slic import ALGORITHM_VERSION
 from slic_cli.errors import ImageError
@@ -61,14 +73,11 @@ def _groups(jobs: list[Job], order: Order, store: Store) -> Iterator[list[_Loade
 
 
 def _process(group: list[_Loaded], order: Order, store: Store) -> None:
-    images = [one.image for one in group]
     if len(group) == 1:
-        results = [
-            result for found in _attempt(group[0].job, store, segment_many, images, order.settings) for result in found
-        ]
+        results = _attempt(group[0].job, store, segment_one, group[0].image, order.settings)
     else:
         try:
-            results = segment_many(images, order.settings)
+            results = segment_many([one.image for one in group], order.settings)
         except Exception:  # find out which image it was
             for one in group:
                 _process([one], order, store)
@@ -107,7 +116,7 @@ def _deliver(loaded: _Loaded, result: Result, order: Order, store: Store) -> Del
     """Encode the outputs that are missing or out of date, and describe them."""
     job, sources, tone = loaded.job, loaded.sources, result.tone
     record = new_record(job, order, "done")
-    old, labels = record["resume"].get("made"), digest(result.labels.data.cast("B"))
+    old, labels = record["resume"].get("made"), labels_digest(result.labels)
     kept: Record = {}
     if not what_changed(old, sources, order) and (old["labels"] == labels or not order.overwrite):
         kept = store.intact(old["files"])
@@ -148,5 +157,5 @@ def _check_labels_match(old: Record, labels: str, kept: Record, store: Store) ->
             "them: use --overwrite to redo them all"
         )
     for path, (recorded, _) in kept.items():
-        if path.startswith("labels/") and store.digest_of(path) != recorded:
+        if kind_of(path) == "labels" and store.digest_of(path) != recorded:
             raise ImageError(f"{path} has been edited, and new outputs would not match it: use --overwrite to redo it")

@@ -19,7 +19,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from slic_cli import __version__
-from slic_cli.batch.records import FORMAT, Record, line_of
+from slic_cli.batch.records import FORMAT, Record, kind_of, line_of
 from slic_cli.batch.shelf import Line, Shelf
 from slic_cli.errors import RunError, UsageError
 from slic_cli.options import KINDS
@@ -57,7 +57,7 @@ def folders_made(out: str) -> list[str]:
 
 
 def kinds_in(entries: dict[str, Entry]) -> set[str]:
-    return {path.partition("/")[0] for entry in entries.values() for path in entry.outputs}
+    return {kind_of(path) for entry in entries.values() for path in entry.outputs}
 
 
 def load(out: str, *, forgiving: bool = False, only: list[str] | None = None) -> dict[str, Entry]:

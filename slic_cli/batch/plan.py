@@ -12,6 +12,7 @@ from slic_cli.batch.records import (
     Order,
     Outcome,
     Record,
+    kind_of,
     line_of,
     made_of,
     new_record,
@@ -102,7 +103,7 @@ class Planner:
                 "use --overwrite to replace it, or --root to keep the names apart"
             )
         reason = what_changed(made, sources, order)
-        stranded = sorted({path.partition("/")[0] for path in files} - set(order.writing.save))
+        stranded = sorted({kind_of(path) for path in files} - set(order.writing.save))
         if reason and stranded:
             raise UsageError(
                 f"{job.input.path}: {reason}, so its {', '.join(stranded)} in {order.out} would no longer match the "
@@ -110,7 +111,7 @@ class Planner:
             )
         if made and not reason:
             current = current_outputs(files, sources, order)
-            missing = [kind for kind in order.writing.save if kind not in current]
+            missing = tuple(kind for kind in order.writing.save if kind not in current)
             if not missing and record["status"] == "done" and sources["truth"] in (None, made["truth"]):
                 self._keep(job, record, current, token)
                 return
@@ -119,13 +120,11 @@ class Planner:
                     f"{job.input.path}: its labels in {order.out} were made by another version of the algorithm, and "
                     f"new outputs ({', '.join(missing)}) would not match them: use --overwrite to redo them all"
                 )
-            reason = (
-                f"needs {', '.join(missing)}"
-                if missing
-                else "it failed last time"
-                if record["error"]
-                else "the truth changed"
-            )
+            job = job._replace(missing=missing)
+            if missing:
+                reason = f"needs {', '.join(missing)}"
+            else:
+                reason = "it failed last time" if record["error"] else "the truth changed"
         self._plan.jobs.append(job._replace(reason=reason or "new"))
 
     def _keep(self, job: Job, record: Record, current: dict[str, str], token: str) -> None:
@@ -137,13 +136,12 @@ class Planner:
     def foresee(self, job: Job) -> Outcome:
         """For a dry run: what is expected of a job. A file in the way is assumed to differ from the new one."""
         record = new_record(job, self._order, "planned")
-        resume, writing = record["resume"], self._order.writing
-        for kind in writing.save:
+        own, writing = owned(record["resume"]), self._order.writing
+        for kind in () if self._order.overwrite else job.missing or writing.save:
             form = next((getattr(writing, one) for one in OUTPUTS[kind].options if one.endswith("_format")), None)
             path = f"{kind}/{job.stem}{OUTPUTS[kind].extension if form is None else '.' + form[:3]}"
-            is_due = kind in job.reason or not job.reason.startswith("needs")
-            present = digest_if_any(os.path.join(self._order.out, path)) if is_due and self.exists(path) else None
-            if not self._order.overwrite and (problem := in_the_way(path, present, owned(resume))):
+            present = digest_if_any(os.path.join(self._order.out, path)) if self.exists(path) else None
+            if problem := in_the_way(path, present, own):
                 record.update(status="failed", error=problem)
         return outcome_of(record)
 
@@ -152,7 +150,7 @@ def current_outputs(files: Record, sources: Record, order: Order) -> dict[str, s
     """Of the recorded `files`, the path of each kind that is as this run would make it, or that it does not ask for."""
     current = {}
     for path, (_, recipe) in files.items():
-        kind = path.partition("/")[0]
+        kind = kind_of(path)
         if kind not in order.writing.save or recipe == OUTPUTS[kind].recipe(order.writing, sources["truth"]):
             current[kind] = path
     return current

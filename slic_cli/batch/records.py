@@ -13,6 +13,7 @@ from slic_cli.batch.shelf import Line
 from slic_cli.errors import ImageError
 from slic_cli.files.discover import Input
 from slic_cli.options import Reading, Writing
+from slic_cli.raster import Array
 from slic_cli.settings import Settings
 
 FORMAT = 1
@@ -44,7 +45,10 @@ class Order:
 
 
 class Job(NamedTuple):
-    """One image to do. `previous` is its line in the manifest, and `stem` its outputs' name without the extension."""
+    """One image to do. `previous` is its line in the manifest, and `stem` its outputs' name without the extension.
+
+    `missing` names the kinds that it lacks, if its other outputs are up to date.
+    """
 
     input: Input
     stem: str
@@ -53,6 +57,7 @@ class Job(NamedTuple):
     previous: Line | None = None
     reason: str = "new"
     size: int = 0
+    missing: tuple[str, ...] = ()
 
 
 class Outcome(NamedTuple):
@@ -78,6 +83,11 @@ def line_of(record: Record) -> str:
     """JSON in the default spacing, with `resume` last. Quotes in names are escaped, so none passes for a key."""
     resume = (record := record.copy()).pop("resume")
     return json.dumps(record | {"resume": resume})
+
+
+def kind_of(output: str) -> str:
+    """The kind of an output, from its path below the output folder."""
+    return output.partition("/")[0]
 
 
 def made_of(record: Record) -> Record | None:
@@ -137,6 +147,10 @@ def stamp(job: Job, order: Order) -> tuple[str, int]:
 def digest(data: bytes | memoryview) -> str:
     """Length and CRC-32: enough to notice an edit, and far quicker than the file is to make."""
     return f"{len(data)}:{crc32(data):08x}"
+
+
+def labels_digest(labels: Array) -> str:
+    return digest(labels.data.cast("B"))
 
 
 def file_digest(path: str) -> str:

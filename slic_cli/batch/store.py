@@ -11,7 +11,18 @@ import threading
 from dataclasses import dataclass
 
 from slic_cli.batch import manifest
-from slic_cli.batch.records import Job, Order, Outcome, Record, digest, file_digest, line_of, new_record, outcome_of
+from slic_cli.batch.records import (
+    Job,
+    Order,
+    Outcome,
+    Record,
+    digest,
+    file_digest,
+    kind_of,
+    line_of,
+    new_record,
+    outcome_of,
+)
 from slic_cli.errors import ImageError, RunError
 
 # Trouble with one output's name. Any other trouble in writing would recur for every image.
@@ -22,7 +33,6 @@ _BAD_NAME = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errn
 class Delivery:
     """An image ready to be stored: the files to write and to remove, and its record for during and after."""
 
-    job: Job
     files: dict[str, bytes]
     obsolete: list[str]
     claim: Record
@@ -92,7 +102,7 @@ class Store:
         during = resume | {"claimed": own, "made": state["made"] | {"files": untouched}}
         claim = record | {"status": "failed", "outputs": {}, "error": "interrupted", "resume": during}
         final = {"stem": resume["stem"], "revision": resume["revision"] + 1} | state
-        return Delivery(job, files, obsolete, claim, record | {"resume": final})
+        return Delivery(files, obsolete, claim, record | {"resume": final})
 
     def _check_not_read(self, path: str, job: Job) -> None:
         """Links can lead from the output folder back to an input."""
@@ -136,7 +146,7 @@ class Store:
 
     def _write(self, path: str, data: bytes) -> None:
         # In the kind's own folder, which may be a link to another file system.
-        temporary = f"{self._out}{path.partition('/')[0]}/{manifest.PREFIX}{self._order.run}.{self._worker}.tmp"
+        temporary = f"{self._out}{kind_of(path)}/{manifest.PREFIX}{self._order.run}.{self._worker}.tmp"
         try:
             with open(temporary, "wb") as file:
                 file.write(data)

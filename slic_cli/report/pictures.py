@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 import os
-from dataclasses import replace
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from PIL import Image
 
 from slic_cli.api import prepare, segment_one
 from slic_cli.batch.manifest import REPORT_FOLDER
-from slic_cli.batch.records import Record, digest, file_digest
+from slic_cli.batch.records import Record, file_digest, labels_digest
 from slic_cli.core.color import choose_tone
 from slic_cli.errors import ImageError
 from slic_cli.files.decoded import Request
@@ -81,7 +80,7 @@ def _pictures(results: str, record: Record) -> tuple[dict[str, Image.Image], flo
 def _restore(results: str, record: Record) -> Result:
     chosen = dict(record["settings"])
     settings, reading = Settings.take_from(chosen), Reading(max_pixels=_ANY_SIZE, **chosen)
-    raster: Raster = read_image(_find_input(results, record), reading, settings).raster
+    raster = read_image(_find_input(results, record), reading, settings).raster
     if "labels" not in record["outputs"]:
         return _recompute(raster, settings, record)
     labels = _labels(results, record)
@@ -93,7 +92,7 @@ def _restore(results: str, record: Record) -> Result:
 def _recompute(raster: Raster, settings: Settings, record: Record) -> Result:
     """For a run that kept no label map. The result is only shown if it is the very same."""
     result = segment_one(prepare(raster, settings), settings)
-    if digest(result.labels.data.cast("B")) != record["resume"]["made"]["labels"]:
+    if labels_digest(result.labels) != record["resume"]["made"]["labels"]:
         raise ImageError("the run did not save labels")
     return result
 
@@ -111,8 +110,7 @@ def _find_input(results: str, record: Record) -> str:
 def _read_output(results: str, record: Record, kind: str) -> Array:
     if kind not in record["outputs"]:
         raise ImageError(f"the run did not save {kind}")
-    reading = Reading(max_pixels=_ANY_SIZE)
-    reading = replace(reading, frames="volume") if len(record["shape"]) == 3 else reading
+    reading = Reading(max_pixels=_ANY_SIZE, frames="volume" if len(record["shape"]) == 3 else None)
     try:
         pixels = decode(os.path.join(results, record["outputs"][kind]), Request(reading)).pixels
     except ImageError as error:
