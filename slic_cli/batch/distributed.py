@@ -10,7 +10,8 @@ from typing import Any
 
 from slic_cli import __version__
 from slic_cli.batch.job import run_jobs
-from slic_cli.batch.pool import Workers, use_one_thread
+from slic_cli.batch.pool import Workers
+from slic_cli.batch.processes import use_one_thread
 from slic_cli.batch.records import Job, Order, Outcome
 from slic_cli.errors import RunError, UsageError
 

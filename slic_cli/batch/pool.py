@@ -1,20 +1,15 @@
 """Run jobs on workers that may die. A back end is a context manager that gives a `Workers`."""
 
-import gc
-import os
-import signal
-import sys
-import threading
-import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import BrokenExecutor, Executor
+from concurrent.futures import BrokenExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from slic_cli.batch.job import run_jobs
+from slic_cli.batch.processes import process_pool
 from slic_cli.batch.records import Job, Order, Outcome
 from slic_cli.batch.store import Store
 
@@ -102,46 +97,3 @@ def _next_task(waiting: deque[Job], most: int) -> list[Job]:
 def local_workers(count: int) -> Iterator[Workers]:
     with process_pool(count) as pool:
         yield Workers(count, lambda *task: pool.submit(run_jobs, *task), (BrokenExecutor,))
-
-
-@contextmanager
-def process_pool(count: int) -> Iterator[Executor]:
-    """joblib's process pool, used directly since `Parallel` gives up on the whole call when one worker dies."""
-    import multiprocessing
-
-    from joblib.externals.loky import ProcessPoolExecutor
-
-    # A fork spares each worker the imports, but is only safe on Linux in a process without other threads.
-    may_fork = sys.platform == "linux" and threading.active_count() == 1
-    context = multiprocessing.get_context("fork") if may_fork else None
-    pool = ProcessPoolExecutor(count, context=context, initializer=_start_worker, initargs=(os.getpid(),))
-    try:
-        yield pool
-    except BaseException:
-        for process in list(pool._processes.values()):  # loky's own way to kill them needs psutil or pgrep
-            process.kill()
-        raise
-    finally:
-        pool.shutdown()
-
-
-def _start_worker(parent: int) -> None:
-    # Ctrl-C reaches the whole process group; the parent alone decides what follows.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    gc.freeze()  # or each collection would visit, and so copy, the parent's whole plan
-    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
-    use_one_thread()
-
-
-def use_one_thread() -> None:
-    if os.environ.get("OPENBLAS_NUM_THREADS") != "1" or os.environ.get("MKL_NUM_THREADS") != "1":
-        from threadpoolctl import threadpool_limits
-
-        threadpool_limits(1)
-
-
-def _exit_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.1)
-    os._exit(1)

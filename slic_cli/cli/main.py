@@ -19,6 +19,7 @@ from slic_cli.errors import RunError, SettingError, UsageError
 from slic_cli.settings import Settings
 
 BAD_USAGE, CANNOT_GO_ON = 2, 3
+_STOP_SIGNALS, _STOP_SECONDS = (signal.SIGINT, signal.SIGTERM), 1.7
 _THREAD_LIMITS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -56,7 +57,7 @@ def slic() -> None:
 def main() -> None:
     # Set before NumPy loads. The products are too small to gain from threads, and workers already fill the cores.
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in _STOP_SIGNALS:
         signal.signal(number, _stop)
     try:
         slic(prog_name="slic")
@@ -65,6 +66,15 @@ def main() -> None:
 
 
 def _stop(number: int, _frame: object) -> NoReturn:
+    """Unwind once, undisturbed by further signals, and against a deadline.
+
+    The clean-up may stall, or never start if this lands in a destructor. The next run then does it.
+    """
+    for other in _STOP_SIGNALS:
+        signal.signal(other, lambda *_: None)
+    sys.unraisablehook = lambda _: None
+    signal.signal(signal.SIGALRM, lambda *_: os._exit(128 + number))
+    signal.setitimer(signal.ITIMER_REAL, _STOP_SECONDS)
     sys.exit(128 + number)
 
 

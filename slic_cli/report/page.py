@@ -15,7 +15,7 @@ from joblib import cpu_count
 
 from slic_cli.batch import manifest
 from slic_cli.batch.manifest import REPORT_FOLDER
-from slic_cli.batch.pool import process_pool
+from slic_cli.batch.processes import process_pool
 from slic_cli.batch.records import Record
 from slic_cli.batch.store import cannot_write
 from slic_cli.errors import RunError, UsageError

@@ -155,10 +155,10 @@ def test_a_folder_of_masks(here):
 
 
 def test_a_closed_pipe_is_silent(here):
-    with start("segment", crops(here / "many", 200), "--out", "out", "--json") as process:
-        process.stdout.readline()
-        process.stdout.close()
-        assert (process.stderr.read(), process.wait(30)) == (b"", 141)
+    process = start("segment", crops(here / "many", 200), "--out", "out", "--json")
+    process.stdout.readline()
+    process.stdout.close()
+    assert (process.communicate(timeout=30)[1], process.returncode) == (b"", 141)
 
 
 def on_a_terminal(*arguments, **environment):

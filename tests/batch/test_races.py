@@ -1,0 +1,123 @@
+"""Kills and signals at the worst moment, forced so that they do not depend on luck."""
+
+import os
+
+import pytest
+
+from tests.support import contents, crops, slic
+
+COUNT = 24
+# The first worker to send a result dies or stalls with half of it in the pipe.
+HALF_SENT = """
+from multiprocessing.connection import Connection
+send = Connection._send
+def half(self, data):
+    if os.getpid() != parent and b"Result" in bytes(data) and is_first():
+        send(self, data[: len(data) // 2])
+        time.sleep(0.2)
+        {then}
+    send(self, data)
+Connection._send = half"""
+PREAMBLE = """
+import os, signal, sys, time
+parent = int(os.environ.setdefault("PARENT", str(os.getpid())))
+def is_first():
+    try:
+        os.mkdir("happened")
+    except FileExistsError:
+        return False
+    return True
+"""
+# With another thread in the parent, workers are spawned, as on macOS.
+either_start = pytest.mark.parametrize(
+    "start",
+    ["", "import threading; threading.Thread(target=time.sleep, args=[99], daemon=True).start()"],
+    ids=["forked", "spawned"],
+)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Gives a function that runs the command, on enough images to need a pool, with some code run first."""
+    monkeypatch.chdir(tmp_path)
+    crops(tmp_path / "imgs", COUNT)
+
+    def run(code, status=0, command=("segment", "imgs", "--out", "out"), **environment):
+        (tmp_path / "sitecustomize.py").write_text(PREAMBLE + code)
+        done = slic(*command, "-j", 2, status=status, env=os.environ | {"PYTHONPATH": tmp_path} | environment)
+        assert (tmp_path / "happened").exists()
+        return done.stderr
+
+    return run
+
+
+@either_start
+def test_a_worker_that_dies_while_sending_a_result(run, tmp_path, start):
+    assert run(start + HALF_SENT.format(then="os.kill(os.getpid(), 9)")).startswith(f"{COUNT} done")
+    slic("segment", "imgs", "--out", "clean")
+    assert contents(tmp_path / "out") == contents(tmp_path / "clean")
+
+
+def test_the_same_in_a_report(run):
+    slic("segment", "imgs", "--out", "out")
+    assert "a worker died" in run(HALF_SENT.format(then="os.kill(os.getpid(), 9)"), 3, ["report", "out"])
+
+
+def test_a_death_where_psutil_and_pgrep_are_missing(run):
+    code = "sys.modules['psutil'] = None" + HALF_SENT.format(then="os.kill(os.getpid(), 9)")
+    assert run(code, PATH="").startswith(f"{COUNT} done")
+
+
+@either_start
+def test_a_stop_while_a_result_is_half_sent(run, tmp_path, start):
+    assert run(start + HALF_SENT.format(then="os.kill(parent, signal.SIGTERM); time.sleep(100)"), 143) == ""
+    assert (tmp_path / "out/manifest.jsonl").exists()
+
+
+def test_a_worker_that_dies_idle_with_the_queue_locked(run):
+    code = """
+from multiprocessing import connection
+from joblib.externals.loky import ProcessPoolExecutor
+receive, shutdown = connection.Connection.recv_bytes, ProcessPoolExecutor.shutdown
+def receiving(self):
+    with open("holder", "w") as file:
+        file.write(str(os.getpid()))
+    return receive(self)
+def after_a_death(self, **options):
+    if is_first():
+        time.sleep(0.2)
+        self._executor_manager_thread.processes[int(open("holder").read())].kill()
+    shutdown(self, **options)
+connection.Connection.recv_bytes, ProcessPoolExecutor.shutdown = receiving, after_a_death"""
+    assert run(code).startswith(f"{COUNT} done")
+
+
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143)])
+def test_a_signal_while_workers_are_forked(run, tmp_path, name, status):
+    code = f"os.register_at_fork(before=lambda: is_first() and os.kill(parent, signal.{name}))"
+    assert run(code, status) == ""
+    assert not list(tmp_path.glob("out/.slic-*"))
+
+
+def test_a_second_signal_does_not_cut_the_clean_up_short(run, tmp_path):
+    code = """
+def interrupt(event, arguments):
+    if event == "os.rename" and is_first() or event == "fcntl.flock" and os.path.exists("happened"):
+        os.kill(parent, signal.SIGINT)
+sys.addaudithook(interrupt)"""
+    assert run(code, 130) == ""
+    assert not list(tmp_path.glob("out/.slic-*"))
+
+
+def test_a_signal_that_lands_in_a_destructor(run):
+    code = """
+class Unlucky:
+    def __del__(self):
+        os.kill(parent, signal.SIGTERM)
+        time.sleep(100)
+def interrupt(event, arguments):
+    if event == "fcntl.flock" and is_first():
+        Unlucky()
+        time.sleep(10)
+sys.addaudithook(interrupt)"""
+    assert run(code, 143) == ""
