@@ -35,6 +35,8 @@ def compare(inputs: tuple[str, ...], *, figure: str | None, as_json: bool, quiet
     console = Console(quiet=quiet)
     check_exist(inputs)
     comparison = Comparison(inputs, given(options), figure)
+    for folder, problem in comparison.unreadable:
+        console.error(f"{folder.path}: {problem}")
     with console.progress(len(comparison.inputs)) as advance:
         for one in comparison.inputs:
             comparison.add(one, console.error)

@@ -40,12 +40,13 @@ class Comparison:
         pairs = itertools.product(options.pop("n_segments", [None]), options.pop("compactness", [Settings.compactness]))
         self._settings = list(dict.fromkeys(Settings(n_segments=k, compactness=m, **options) for k, m in pairs))
         self._masks, self._truths = Pairing("mask", self._reading.mask), Pairing("truth", self._reading.truth)
-        self.inputs = find_inputs(inputs, self._reading).inputs
+        found = find_inputs(inputs, self._reading)
+        self.inputs, self.unreadable = found.inputs, found.unreadable
         self._figure = None if figure is None else Figure(figure)
         if figure and os.path.exists(figure) and self._is_read(figure):
             raise SettingError("figure", f"names {figure}, which is an input: choose another name")
         self._rows: dict[tuple[Settings, str], list[_Row]] = defaultdict(list)
-        self.had_trouble = False
+        self.had_trouble = bool(self.unreadable)
 
     def _is_read(self, path: str) -> bool:
         real = os.path.realpath(path)

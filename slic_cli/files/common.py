@@ -1,16 +1,18 @@
 """PNG, JPEG, WebP, AVIF, BMP, GIF, PNM and HEIC.
 
-Pillow reads the headers. imagecodecs decodes PNG, where Pillow cuts 16-bit colour to 8 bits, and complete JPEGs,
-where it is quicker.
+Pillow reads the headers. imagecodecs decodes PNG, where Pillow cuts 16-bit colour to 8 bits. simplejpeg decodes JPEG,
+where the others fill in what is missing and say nothing.
 """
 
 import io
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import imagecodecs
 import numpy as np
+import simplejpeg
 from PIL import Image, ImageSequence, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError  # noqa: F401  (importing a plugin registers it)
 
 from slic_cli.errors import ImageError
@@ -22,6 +24,7 @@ _FORMATS = {b"\x89PN": ["PNG"], b"\xff\xd8\xff": ["JPEG"]}
 _OTHER_FORMATS = ["BMP", "GIF", "PPM", "WEBP", "AVIF"]
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _ORIENTATION = 274
+_LOST_PIXELS = re.compile("premature end|bad Huffman code|instead of RST", re.IGNORECASE)
 
 
 def decode(data: bytes, request: Request) -> Decoded:
@@ -76,13 +79,23 @@ def _other_formats(data: bytes) -> list[str]:
 def _first_frame(image: Image.Image, data: bytes, request: Request) -> Array:
     if image.format == "PNG" and not (request.indices and data[24] < 16) and not getattr(image, "is_animated", False):
         return np.asarray(imagecodecs.png_decode(data))
-    # libjpeg fills a truncated picture with grey, where Pillow raises.
-    if image.format == "JPEG" and image.mode in ("L", "RGB") and data.endswith(b"\xff\xd9"):
-        return np.asarray(imagecodecs.jpeg8_decode(data))
+    if image.format in ("JPEG", "MPO") and (whole := _whole_jpeg(image, data)) is not None:
+        return whole
     if image.format == "PPM" and (deep := _deep_pnm(image, data)) is not None:
         return deep
     mode = _viewable_mode(image, request)
     return np.asarray(image if image.mode == mode else image.convert(mode))
+
+
+def _whole_jpeg(image: Image.Image, data: bytes) -> Array | None:
+    """Raises if pixels are missing. None leaves to Pillow what is CMYK, or only has a quirk such as stray bytes."""
+    try:
+        pixels = simplejpeg.decode_jpeg(data, "GRAY" if image.mode == "L" else "RGB", strict=True)
+    except ValueError as error:
+        if _LOST_PIXELS.search(str(error)):
+            raise
+        return None
+    return None if image.mode == "CMYK" else np.asarray(pixels)
 
 
 def _viewable_mode(image: Image.Image, request: Request) -> str:

@@ -203,3 +203,17 @@ def test_paths_through_links(here):
     assert lines(slic("segment", "link/../imgs", "--out", "a", "--json").stdout)[0]["shape"] == [34, 51]
     slic("segment", "imgs", "--root", here / "alias", "--out", "b")
     assert (here / "b/labels/imgs/0000.png").exists()
+
+
+@pytest.mark.parametrize("command", [["segment", "--out", "out"], ["compare"]])
+def test_a_folder_that_cannot_be_listed_is_named(here, command):
+    crops(here / "imgs/locked", 1)
+    # Permissions would not stop root.
+    (here / "sitecustomize.py").write_text("""
+import sys
+def refuse(event, arguments):
+    if event == "os.scandir" and arguments[0] == "imgs/locked":
+        raise PermissionError(13, "Permission denied")
+sys.addaudithook(refuse)""")
+    errors = slic(*command, "imgs", status=1, env=os.environ | {"PYTHONPATH": here}).stderr
+    assert "imgs/locked: cannot list the folder: Permission denied" in errors

@@ -96,6 +96,25 @@ def test_a_truncated_file_is_an_error(tmp_path, kind, share):
         read(path)
 
 
+@pytest.mark.parametrize("kind", ["jpeg", "progressive", "cmyk jpeg", "mpo"])
+@pytest.mark.parametrize("ending", [bytes(5000), b"\xff\xd9"], ids=["room set aside", "end marker"])
+def test_a_jpeg_that_only_looks_complete_is_an_error(tmp_path, kind, ending):
+    path = tmp_path / "image"
+    LOSSY[kind](path)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 5] + ending)
+    with pytest.raises(ImageError, match="truncated"):
+        read(path)
+
+
+def test_stray_bytes_in_a_jpeg_are_harmless(tmp_path):
+    path = tmp_path / "image"
+    LOSSY["jpeg"](path)
+    data, clean = path.read_bytes(), read(path).pixels
+    for quirky in (data + b"trailer", data[:-2] + bytes(40) + data[-2:], data[:20] + b"ab" + data[20:]):
+        path.write_bytes(quirky)
+        assert np.array_equal(read(path).pixels, clean)
+
+
 @pytest.mark.parametrize("options", [{"imagej": True}, {"ome": True}, {"compression": "zlib"}, {}])
 @pytest.mark.parametrize("frames", [None, "volume"])
 def test_a_truncated_stack_is_an_error(tmp_path, options, frames):
