@@ -1,5 +1,6 @@
 """From arrays and settings to results: what both `segment` and the batch workers call."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -17,8 +18,8 @@ from slic_cli.raster import Array, ChannelAxis, Raster, from_array, pick_bands
 from slic_cli.result import Result
 from slic_cli.settings import Settings, reject_unknown
 
-# Small images go through the core together, up to this many pixels, which still fit the cache.
-_STACK_PIXELS = 1 << 16
+# Images go through the core together, which shares the fixed cost of its many NumPy calls, up to this `bulk` in all.
+STACK_BULK = 3 << 20
 
 
 def segment(
@@ -76,6 +77,11 @@ class Prepared:
     tone: Tone
     spacing: tuple[float, ...]
 
+    @property
+    def bulk(self) -> int:
+        """Its number of values, counting at least three bands: a grey pixel needs nearly as much working memory."""
+        return math.prod(self.raster.shape) * max(3, self.raster.pixels.shape[-1])
+
 
 def prepare(raster: Raster, settings: Settings) -> Prepared:
     axes = len(raster.shape)
@@ -113,7 +119,7 @@ def segment_many(images: Sequence[Prepared], settings: Settings) -> list[Result]
         else:
             results[index] = segment_one(image, settings)
     for indices in alike.values():
-        step = _STACK_PIXELS // images[indices[0]].raster.pixels[..., 0].size
+        step = max(1, STACK_BULK // images[indices[0]].bulk)
         for start in range(0, len(indices), step):
             stack = indices[start : start + step]
             for index, found in zip(stack, _run([images[index] for index in stack], settings, None), strict=True):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from slic_cli.api import Prepared, prepare, segment_many, segment_one
+from slic_cli.api import STACK_BULK, Prepared, prepare, segment_many, segment_one
 from slic_cli.batch.outputs import OUTPUTS, Product
 from slic_cli.batch.plan import current_outputs
 from slic_cli.batch.records import (
@@ -30,8 +30,6 @@ from slic_cli.files.companions import Truth, read_masked, read_truth
 from slic_cli.files.read import Picture
 from slic_cli.result import Result
 
-# Images are read until they add up to this many pixels, so that small ones go through the core together.
-_GROUP_PIXELS = 1 << 16
 T = TypeVar("T")
 
 
@@ -64,10 +62,11 @@ def _read_ahead(jobs: list[Job]) -> None:
 
 
 def _groups(jobs: list[Job], order: Order, store: Store) -> Iterator[list[_Loaded]]:
+    """Images are read until they would fill a stack."""
     group: list[_Loaded] = []
     for job in jobs:
         group += _attempt(job, store, _load, job, order)
-        if group and len(group) * group[-1].image.raster.pixels[..., 0].size >= _GROUP_PIXELS:
+        if group and (len(group) + 1) * group[-1].image.bulk > STACK_BULK:
             yield group
     yield group
 

@@ -14,7 +14,7 @@ from slic_cli.batch.records import Job, Order, Outcome
 from slic_cli.batch.store import Store
 
 # A task should outlast its own overhead, yet end soon enough to keep progress moving and the workers evenly loaded.
-_TASK_IMAGES, _TASK_BYTES, _TASKS_EACH = 128, 400_000, 4
+_TASK_IMAGES, _TASK_BYTES, _TASKS_EACH = 128, 1_500_000, 4
 _QUIET_SECONDS = 5
 
 

@@ -18,7 +18,7 @@ from slic_cli.raster import Array
 # How wide superpixels must be for a first, a second and any later halving. The later ones save little time.
 _NARROWEST = (6, 10, 20)
 # Up to this many pixels, filling in again costs more than reducing saves.
-SMALL_IMAGE = 64 * 64
+_SMALL_IMAGE = 64 * 64
 # The share of the valid area that a reduced mask must keep.
 _MASK_SHARE = 0.5
 
@@ -47,7 +47,7 @@ def plan_pyramid(
     masks = [valid]
     steps = [1] * len(shape)
     count = 0 if valid is None else int(np.count_nonzero(valid))
-    while reduce and math.prod(shape) > SMALL_IMAGE:
+    while reduce and math.prod(shape) > _SMALL_IMAGE:
         widths = [width / step for width, step in zip(cell, steps, strict=True)]
         limits = [max(_NARROWEST[min(step // 2, 2)], max(widths) / 1.5) for step in steps]
         axes = [axis for axis, limit in enumerate(limits) if widths[axis] >= limit]

@@ -1,5 +1,6 @@
 """SLIC, stage by stage. docs/algorithm.md explains the five steps and the default's shortcuts."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from slic_cli.core.grid import Grid, reduced_metric
 from slic_cli.core.layout import plan_layout
 from slic_cli.core.mode import close_gaps, mode_filter
 from slic_cli.core.pieces import ColorsAt
-from slic_cli.core.pyramid import SMALL_IMAGE, plan_pyramid
+from slic_cli.core.pyramid import plan_pyramid
 from slic_cli.core.refine import Evidence, enlarge
 from slic_cli.core.smooth import working_colors
 from slic_cli.raster import Array, Raster
@@ -35,7 +36,7 @@ class Superpixels:
 
 def can_stack(raster: Raster, settings: Settings) -> bool:
     """Whether an image may share a call to `slic` with others of its shape and tone. Its result is the same."""
-    return raster.valid is None and raster.pixels[..., 0].size <= SMALL_IMAGE and not settings.exact
+    return raster.valid is None and not settings.exact
 
 
 def slic(
@@ -66,19 +67,20 @@ def slic(
         labels = np.subtract(labels, 1, dtype=np.int32)
     centers = centers * to_full_size[:, None]
 
-    # Back to full size.
-    if pyramid.halvings:
-        colors_at = _reader(pixels, tone)
-        evidence = Evidence(colors_at, centers[:bands], metric.weights[:bands], settings.compactness, grid.step)
-        labels, bare = enlarge(labels[0], shape, pyramid, evidence)
-        labels = labels[None]
-        if len(bare) or centers.shape[1] != grid.count:
-            merging = merging and replace(merging, metric=Metric(metric.weights / to_full_size**2, bands))
-            labels, centers = _label_the_rest(labels, bare, centers, colors_at, merging)
-
-    results = _unstack(labels, centers[bands:].T.astype(np.float64), movements)
-    if settings.cleanup == "mode":
-        return [Superpixels(*close_gaps(mode_filter(one.labels), one.centers), one.movement) for one in results]
+    # Back to full size, one image at a time.
+    results = []
+    for image, (own, means), movement in zip(pixels, _unstack(labels, centers), movements, strict=True):
+        if pyramid.halvings:
+            colors_at = _reader(image, tone)
+            evidence = Evidence(colors_at, means[:bands], metric.weights[:bands], settings.compactness, grid.step)
+            own, bare = enlarge(own, shape, pyramid, evidence)
+            if len(bare) or means.shape[1] != grid.count:
+                rule = merging and replace(merging, metric=Metric(metric.weights / to_full_size**2, bands), trade=0)
+                own, means = _label_the_rest(own, bare, means, colors_at, rule)
+        positions = means[bands:].T.astype(np.float64)
+        if settings.cleanup == "mode":
+            own, positions = close_gaps(mode_filter(own), positions)
+        results.append(Superpixels(own, positions, movement))
     return results
 
 
@@ -97,16 +99,18 @@ def _label_the_rest(
 ) -> tuple[Array, Array]:
     """Deal with the `bare` pixels: islands and thin parts of a mask, which the reduced copy lost."""
     if merging is None:
-        positions = np.array(unravel(bare, labels.shape[1:]))
+        positions = np.array(unravel(bare, labels.shape))
         labels.ravel()[bare] = nearest(centers[-len(positions) :].T, positions.T)
         return labels, centers
     labels.ravel()[bare] = centers.shape[1]
     labels += 1
-    return connect(labels.view(np.uint32), colors_at, replace(merging, trade=0))
+    labels, centers = connect(labels.view(np.uint32)[None], colors_at, merging)
+    return labels[0], centers
 
 
-def _unstack(labels: Array, centers: Array, movements: list[list[float]]) -> list[Superpixels]:
-    each = len(centers) // len(labels)
+def _unstack(labels: Array, centers: Array) -> Iterator[tuple[Array, Array]]:
+    """Each image's labels, from 0, and its (features, ids) centres."""
+    each = centers.shape[1] // len(labels)
     if len(labels) > 1:
         labels.T[...] -= np.arange(len(labels), dtype=np.int32) * each
-    return list(map(Superpixels, labels, centers.reshape(len(labels), each, -1), movements))
+    return zip(labels, centers.reshape(len(centers), len(labels), each).swapaxes(0, 1), strict=True)

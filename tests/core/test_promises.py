@@ -98,10 +98,10 @@ def test_random_images_masks_and_settings(seed):
     [
         (distance, cleanup, *sizes)
         for distance, cleanup in itertools.product(["euclidean", "adaptive"], ["similar", "largest", "mode", "none"])
-        for sizes in [(32, 75), (60, 20), (9, 70)]
+        for sizes in [(32, 75), (60, 20), (9, 70), (80, 9), (79, 100)]
     ],
 )
-def test_company_does_not_change_a_small_image(distance, cleanup, size, count):
+def test_company_does_not_change_an_image(distance, cleanup, size, count):
     settings = Settings(n_segments=count, distance=distance, cleanup=cleanup, start_label=1)
     pixels = [photo()[top : top + size, 200 : 200 + size].copy() for top in range(0, 240, 20)]
     pixels.insert(3, np.zeros_like(pixels[0]))
@@ -109,6 +109,7 @@ def test_company_does_not_change_a_small_image(distance, cleanup, size, count):
     for image, together in zip(images, segment_many(images, settings), strict=True):
         alone = segment_one(image, settings)
         assert np.array_equal(alone.labels, together.labels)
+        assert np.array_equal(alone.centers, together.centers)
         assert alone.movement == together.movement
 
 
