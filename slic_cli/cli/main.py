@@ -57,6 +57,7 @@ def slic() -> None:
 def main() -> None:
     # Set before NumPy loads. The products are too small to gain from threads, and workers already fill the cores.
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
+    gc.set_threshold(20_000)  # imports and plans make many objects, and next to no garbage
     for number in _STOP_SIGNALS:
         signal.signal(number, _stop)
     try:

@@ -43,7 +43,7 @@ def connect(labels: Array, colors_at: ColorsAt, rule: Merging) -> tuple[Array, A
         surplus = np.bincount(pieces.image[1:], minlength=len(labels)) - rule.count
         if surplus.min() >= 0 or not len(chosen := _largest(pieces, -surplus)):
             break
-        labels = _halve(numbers, runs, chosen, count)
+        labels = _halve(labels, numbers, runs, chosen, count)
     mean_area = np.bincount(pieces.image, pieces.area) / rule.count
     secure = None if rule.trade else _largest_of_each_label(labels, runs, pieces.area)
     ids = np.arange(count)
@@ -147,13 +147,14 @@ def _largest(pieces: Pieces, wanted: Array) -> Array:
     return np.asarray(divisible[_cheapest(pieces.image[divisible], 1 / pieces.area[divisible], wanted)])
 
 
-def _halve(numbers: Array, runs: Runs, chosen: Array, count: int) -> Array:
+def _halve(labels: Array, numbers: Array, runs: Runs, chosen: Array, count: int) -> Array:
     """Give the later half of each chosen piece, in raster order, a new label."""
-    flat = numbers.ravel().astype(np.uint32)
+    flat = labels.ravel().astype(np.uint32)
     is_chosen = np.zeros(count, bool)
     is_chosen[chosen] = True
     pixels = np.flatnonzero(np.repeat(is_chosen[runs.labels], runs.lengths))
-    pixels = pixels[flat[pixels].argsort(kind="stable")]
-    each = find_runs(flat[pixels])
-    flat[pixels[np.arange(len(pixels)) >= np.repeat(each.starts + each.lengths // 2, each.lengths)]] += count
+    pixels = pixels[numbers.take(pixels).argsort(kind="stable")]
+    each = find_runs(numbers.take(pixels))
+    later = pixels[np.arange(len(pixels)) >= np.repeat(each.starts + each.lengths // 2, each.lengths)]
+    flat[later] = flat.max() + numbers.take(later)
     return flat.reshape(numbers.shape)

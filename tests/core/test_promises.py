@@ -113,6 +113,16 @@ def test_company_does_not_change_an_image(distance, cleanup, size, count):
         assert alone.movement == together.movement
 
 
+@pytest.mark.parametrize("cleanup", ["similar", "largest"])
+def test_nor_does_an_image_whose_clusters_die_out(cleanup):
+    settings = Settings(n_segments=300, compactness=1, cleanup=cleanup)
+    pixels = [photo()[top : top + 23, 200:226].copy() for top in range(0, 240, 20)]
+    pixels += [np.zeros_like(pixels[0]), pixels[0] // 64 * 64]
+    images = [prepare(Raster(one, is_rgb=True), settings) for one in pixels]
+    for image, together in zip(images, segment_many(images, settings), strict=True):
+        assert np.array_equal(segment_one(image, settings).labels, together.labels)
+
+
 def test_size_sets_the_count():
     assert_promises(segment(photo(), size=30).labels, round(300 * 451 / 900))
 
