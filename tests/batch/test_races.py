@@ -71,7 +71,7 @@ def test_a_death_where_psutil_and_pgrep_are_missing(run):
 @either_start
 def test_a_stop_while_a_result_is_half_sent(run, tmp_path, start):
     assert run(start + HALF_SENT.format(then="os.kill(parent, signal.SIGTERM); time.sleep(100)"), 143) == ""
-    assert (tmp_path / "out/manifest.jsonl").exists()
+    assert not list(tmp_path.glob("out/.slic-*"))
 
 
 def test_a_worker_that_dies_idle_with_the_queue_locked(run):
@@ -80,13 +80,13 @@ from multiprocessing import connection
 from joblib.externals.loky import ProcessPoolExecutor
 receive, shutdown = connection.Connection.recv_bytes, ProcessPoolExecutor.shutdown
 def receiving(self):
-    with open("holder", "w") as file:
-        file.write(str(os.getpid()))
+    with open("holders", "a") as file:
+        file.write(f"{os.getpid()} ")
     return receive(self)
 def after_a_death(self, **options):
     if is_first():
         time.sleep(0.2)
-        self._executor_manager_thread.processes[int(open("holder").read())].kill()
+        self._executor_manager_thread.processes[int(open("holders").read().split()[-1])].kill()
     shutdown(self, **options)
 connection.Connection.recv_bytes, ProcessPoolExecutor.shutdown = receiving, after_a_death"""
     assert run(code).startswith(f"{COUNT} done")
