@@ -11,15 +11,15 @@ from numpy.typing import ArrayLike
 
 from slic_cli.core.color import Tone, choose_tone
 from slic_cli.core.faces import INVALID
-from slic_cli.core.grid import plan_grid
+from slic_cli.core.grid import Grid, plan_grid
 from slic_cli.core.slic import Superpixels, can_stack, slic
 from slic_cli.errors import ImageError, SettingError
 from slic_cli.raster import Array, ChannelAxis, Raster, from_array, pick_bands
 from slic_cli.result import Result
 from slic_cli.settings import Settings, reject_unknown
 
-# Images go through the core together, which shares the fixed cost of its many NumPy calls, up to this `bulk` in all.
-STACK_BULK = 3 << 20
+# Images go through the core together, which shares the fixed cost of its many NumPy calls. More would spill the cache.
+_STACK_VALUES, _STACK_SUPERPIXELS = 3 << 20, 10_000
 
 
 def segment(
@@ -77,11 +77,6 @@ class Prepared:
     tone: Tone
     spacing: tuple[float, ...]
 
-    @property
-    def bulk(self) -> int:
-        """Its number of values, counting at least three bands: a grey pixel needs nearly as much working memory."""
-        return math.prod(self.raster.shape) * max(3, self.raster.pixels.shape[-1])
-
 
 def prepare(raster: Raster, settings: Settings) -> Prepared:
     axes = len(raster.shape)
@@ -109,17 +104,27 @@ def segment_one(image: Prepared, settings: Settings, seeds: Array | None = None)
     return _result(image, Superpixels(labels, found.centers + corner, found.movement), settings)
 
 
+def stack_size(image: Prepared, settings: Settings) -> int:
+    """How many images like this one go through the core together."""
+    raster = image.raster
+    if not can_stack(raster, settings):
+        return 1
+    area = math.prod(raster.shape)
+    values = area * max(3, raster.pixels.shape[-1])  # a grey pixel needs nearly as much working memory
+    return max(1, min(_STACK_VALUES // values, _STACK_SUPERPIXELS // _grid(image, area, settings, None).count))
+
+
 def segment_many(images: Sequence[Prepared], settings: Settings) -> list[Result]:
     """The same results as `segment_one` gives, but several times sooner for small images."""
     results: dict[int, Result] = {}
     alike: dict[Hashable, list[int]] = defaultdict(list)
     for index, image in enumerate(images):
-        if can_stack(image.raster, settings):
+        if stack_size(image, settings) > 1:
             alike[image.raster.shape, image.raster.pixels.dtype, image.tone, image.spacing].append(index)
         else:
             results[index] = segment_one(image, settings)
     for indices in alike.values():
-        step = max(1, STACK_BULK // images[indices[0]].bulk)
+        step = stack_size(images[indices[0]], settings)
         for start in range(0, len(indices), step):
             stack = indices[start : start + step]
             for index, found in zip(stack, _run([images[index] for index in stack], settings, None), strict=True):
@@ -132,9 +137,13 @@ def _run(stack: list[Prepared], settings: Settings, seeds: Array | None) -> list
     bands = [pick_bands(image.raster.pixels, tone.bands) for image in stack]
     pixels = bands[0][None] if len(stack) == 1 else np.stack(bands)
     area = raster.pixels[..., 0].size if raster.valid is None else int(np.count_nonzero(raster.valid))
-    count = len(seeds) if seeds is not None else settings.n_segments and min(settings.n_segments, area)
-    grid = plan_grid(raster.shape, area, stack[0].spacing, count, settings.size or 1)
+    grid = _grid(stack[0], area, settings, seeds)
     return slic(pixels, None if raster.valid is None else raster.valid[None], tone, grid, settings, seeds)
+
+
+def _grid(image: Prepared, area: int, settings: Settings, seeds: Array | None) -> Grid:
+    count = len(seeds) if seeds is not None else settings.n_segments and min(settings.n_segments, area)
+    return plan_grid(image.raster.shape, area, image.spacing, count, settings.size or 1)
 
 
 def _result(image: Prepared, found: Superpixels, settings: Settings) -> Result:

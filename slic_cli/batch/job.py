@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from slic_cli.api import STACK_BULK, Prepared, prepare, segment_many, segment_one
+from slic_cli.api import Prepared, prepare, segment_many, segment_one, stack_size
 from slic_cli.batch.outputs import OUTPUTS, Product
 from slic_cli.batch.plan import current_outputs
 from slic_cli.batch.records import (
@@ -66,7 +66,7 @@ def _groups(jobs: list[Job], order: Order, store: Store) -> Iterator[list[_Loade
     group: list[_Loaded] = []
     for job in jobs:
         group += _attempt(job, store, _load, job, order)
-        if group and (len(group) + 1) * group[-1].image.bulk > STACK_BULK:
+        if group and len(group) >= stack_size(group[-1].image, order.settings):
             yield group
     yield group
 

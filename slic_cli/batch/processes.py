@@ -58,7 +58,7 @@ def _give_up_on_cut_results(pool: Any) -> None:
 def _kill(pool: Any) -> None:
     """Asking workers to stop can hang: one that has just died may hold the lock of the queue that the others read."""
     with _signals_held():
-        workers, manager = list(pool._processes.values()), pool._executor_manager_thread
+        workers, manager, calls = list(pool._processes.values()), pool._executor_manager_thread, pool._call_queue
         pool.shutdown(wait=False)
         for worker in workers:
             if worker.exitcode is None:
@@ -66,6 +66,7 @@ def _kill(pool: Any) -> None:
                     os.kill(worker.pid, signal.SIGKILL)  # loky's own processes have no `kill`
     if manager is not None:
         manager.join()
+    calls._reader.close()  # frees a thread that may still be sending a task
 
 
 @contextmanager
@@ -79,6 +80,10 @@ def _signals_held() -> Iterator[None]:
 
 
 def _start_worker(parent: int) -> None:
+    from joblib.externals.loky import process_executor
+
+    # With psutil, loky takes a large image for a leak, and replaces the worker with a warning.
+    process_executor._USE_PSUTIL = False
     # Ctrl-C reaches the whole process group; the parent alone decides what follows.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -24,7 +24,10 @@ _FORMATS = {b"\x89PN": ["PNG"], b"\xff\xd8\xff": ["JPEG"]}
 _OTHER_FORMATS = ["BMP", "GIF", "PPM", "WEBP", "AVIF"]
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _ORIENTATION = 274
-_LOST_PIXELS = re.compile("premature end|bad Huffman code|instead of RST", re.IGNORECASE)
+# Stray bytes are mostly a camera's padding, but hundreds before a further scan or restart are a hole.
+_LOST_PIXELS = re.compile(
+    r"[Pp]remature end|bad Huffman code|instead of RST|\d{3} extraneous bytes before marker 0x(c4|d[0-7a])"
+)
 
 
 def decode(data: bytes, request: Request) -> Decoded:

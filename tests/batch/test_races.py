@@ -1,6 +1,8 @@
 """Kills and signals at the worst moment, forced so that they do not depend on luck."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -80,8 +82,9 @@ from multiprocessing import connection
 from joblib.externals.loky import ProcessPoolExecutor
 receive, shutdown = connection.Connection.recv_bytes, ProcessPoolExecutor.shutdown
 def receiving(self):
-    with open("holders", "a") as file:
-        file.write(f"{os.getpid()} ")
+    if os.getpid() != parent:
+        with open("holders", "a") as file:
+            file.write(f"{os.getpid()} ")
     return receive(self)
 def after_a_death(self, **options):
     if is_first():
@@ -102,7 +105,8 @@ def test_a_signal_while_workers_are_forked(run, tmp_path, name, status):
 def test_a_second_signal_does_not_cut_the_clean_up_short(run, tmp_path):
     code = """
 def interrupt(event, arguments):
-    if event == "os.rename" and is_first() or event == "fcntl.flock" and os.path.exists("happened"):
+    first = event == "os.rename" and str(arguments[0]).startswith("out/") and is_first()
+    if first or event == "fcntl.flock" and os.path.exists("happened"):
         os.kill(parent, signal.SIGINT)
 sys.addaudithook(interrupt)"""
     assert run(code, 130) == ""
@@ -121,3 +125,24 @@ def interrupt(event, arguments):
         time.sleep(10)
 sys.addaudithook(interrupt)"""
     assert run(code, 143) == ""
+
+
+def test_a_worker_that_grows_is_not_replaced(run):
+    code = """
+from joblib.externals.loky import process_executor
+process_executor._MAX_MEMORY_LEAK_SIZE, process_executor._MEMORY_LEAK_CHECK_DELAY = -1e12, 0
+is_first()"""
+    assert run(code).startswith(f"{COUNT} done")
+
+
+def test_a_pool_that_is_left_with_tasks_unsent_leaves_no_thread():
+    script = """
+import threading, time
+from slic_cli.batch.processes import process_pool
+with process_pool(1) as pool:
+    pool.submit(time.sleep, 100)
+    pool.submit(len, bytes(1 << 20))
+    time.sleep(0.3)
+while threading.active_count() > 1:
+    time.sleep(0.01)"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=30).stderr == b""

@@ -1,5 +1,6 @@
 import os
 import pty
+import select
 import shutil
 import subprocess
 
@@ -165,7 +166,8 @@ def on_a_terminal(*arguments, **environment):
     ours, theirs = pty.openpty()
     subprocess.run(["stty", "cols", "80", "rows", "24"], stdin=theirs, check=True)
     inherited = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
-    subprocess.run([*COMMAND, *arguments], stderr=theirs, env=inherited | environment, check=False)
+    subprocess.run([*COMMAND, *arguments], stderr=theirs, env=inherited | environment, timeout=120)
+    assert select.select([ours], [], [], 10)[0], "nothing was shown"
     shown = os.read(ours, 1 << 16).decode()
     os.close(ours)
     os.close(theirs)

@@ -106,6 +106,15 @@ def test_a_jpeg_that_only_looks_complete_is_an_error(tmp_path, kind, ending):
         read(path)
 
 
+@pytest.mark.parametrize("options", [{"restart_marker_rows": 1}, {"progressive": True}])
+def test_a_jpeg_with_a_hole_is_an_error(tmp_path, options):
+    path = save(tmp_path / "a.jpg", photo(), quality=95, **options)
+    data = path.read_bytes()
+    path.write_bytes(data[:8192] + bytes(4096) + data[8192 + 4096 :])
+    with pytest.raises(ImageError, match="damaged"):
+        read(path)
+
+
 def test_stray_bytes_in_a_jpeg_are_harmless(tmp_path):
     path = tmp_path / "image"
     LOSSY["jpeg"](path)
