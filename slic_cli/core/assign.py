@@ -113,14 +113,17 @@ def _first_best(scores: Array, best: Array, width: int) -> Array:
 
 
 def _adopt_strays(labels: Array, points: Points, positions: Array, metric: Metric) -> None:
-    """Clear the invalid points, and give the valid ones that no candidate claimed to the spatially nearest centre."""
+    """Clear the invalid points, and give the valid ones that no candidate claimed to their image's nearest centre."""
     labels *= points.valid
-    if np.count_nonzero(labels) < points.count:
-        strays = np.flatnonzero((labels == 0) & points.valid)
-        scale = np.sqrt(metric.weights[metric.bands :, None])
-        labels.ravel()[strays] = 1 + nearest(
-            (positions * scale).T, (np.array(points.at(strays)[metric.bands :]) * scale).T
-        )
+    if np.count_nonzero(labels) == points.count:
+        return
+    scale = np.sqrt(metric.weights[metric.bands :, None])
+    strays = np.flatnonzero((labels == 0) & points.valid)
+    images, each = strays // (labels.size // points.images), positions.shape[1] // points.images
+    for image in np.unique(images).tolist():
+        own, first = strays[images == image], image * each
+        places = np.array(points.at(own)[metric.bands :])
+        labels.ravel()[own] = 1 + first + nearest((positions[:, first : first + each] * scale).T, (places * scale).T)
 
 
 def nearest(options: Array, queries: Array) -> Array:

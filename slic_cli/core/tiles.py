@@ -91,6 +91,10 @@ class Points:
     def count(self) -> int:
         return int(np.count_nonzero(self.valid))
 
+    @property
+    def images(self) -> int:
+        return len(self.valid) // self.tiling.corners.shape[1] if isinstance(self.kept, slice) else 1
+
     def sampled(self, pixels: Array | None) -> "Points":
         if pixels is None:
             return self

@@ -123,6 +123,16 @@ def test_nor_does_an_image_whose_clusters_die_out(cleanup):
         assert np.array_equal(segment_one(image, settings).labels, together.labels)
 
 
+@pytest.mark.parametrize("cleanup", ["similar", "none"])
+def test_an_unclaimed_voxel_stays_in_its_own_volume(cleanup):
+    """Cells just under 1.5 voxels wide get tiles of one voxel, a few of which have no centre nearby."""
+    settings = Settings(n_segments=2000, cleanup=cleanup)
+    volumes = np.random.default_rng(0).integers(0, 256, (3, 13, 16, 32, 1), np.uint8)
+    images = [prepare(Raster(one, is_rgb=False), settings) for one in volumes]
+    for image, together in zip(images, segment_many(images, settings), strict=True):
+        assert np.array_equal(segment_one(image, settings).labels, together.labels)
+
+
 def test_size_sets_the_count():
     assert_promises(segment(photo(), size=30).labels, round(300 * 451 / 900))
 
