@@ -1,5 +1,4 @@
 import csv
-import io
 import struct
 import sys
 import zlib
@@ -12,17 +11,10 @@ from PIL import Image, ImageOps
 
 from slic_cli import ImageError
 from slic_cli.files.companions import read_masked, read_truth
-from slic_cli.files.read import read_image
 from slic_cli.options import Reading
 from slic_cli.settings import Settings
-from tests.support import data_folder, photo, save, slic
-
-RGB = photo(step=5)
-DEEP = RGB.astype(np.uint16) * 250 + 3
-
-
-def read(path, color_space="lab", **reading):
-    return read_image(str(path), Reading(**reading), Settings(color_space=color_space)).raster
+from tests.files.samples import DEEP, LOSSY, RGB, WRITERS, npy, read
+from tests.support import data_folder, save, slic
 
 
 def turned(orientation):
@@ -46,92 +38,12 @@ def test_public_files(tmp_path):
     assert done.stderr == ""
 
 
-WRITERS = {
-    "png": lambda path: Image.fromarray(RGB).save(path, "PNG"),
-    "bmp": lambda path: Image.fromarray(RGB).save(path, "BMP"),
-    "ppm": lambda path: Image.fromarray(RGB).save(path, "PPM"),
-    "webp": lambda path: Image.fromarray(RGB).save(path, "WEBP", lossless=True),
-    "lzw tiff": lambda path: tifffile.imwrite(path, RGB, compression="lzw", tile=(16, 16)),
-    "planar tiff": lambda path: tifffile.imwrite(
-        path, RGB.transpose(2, 0, 1), photometric="rgb", planarconfig="separate"
-    ),
-    "bigtiff": lambda path: tifffile.imwrite(path, RGB, bigtiff=True, byteorder=">"),
-    "npy": lambda path: path.write_bytes(npy(RGB)),
-}
-LOSSY = {
-    "jpeg": lambda path: Image.fromarray(RGB).save(path, "JPEG", quality=95),
-    "progressive": lambda path: Image.fromarray(RGB).save(path, "JPEG", quality=95, progressive=True),
-    "cmyk jpeg": lambda path: Image.fromarray(RGB).convert("CMYK").save(path, "JPEG", quality=95),
-    "cmyk tiff": lambda path: Image.fromarray(RGB).convert("CMYK").save(path, "TIFF"),
-    "ycbcr tiff": lambda path: Image.fromarray(RGB).convert("YCbCr").save(path, "TIFF"),
-    "jpeg tiff": lambda path: tifffile.imwrite(path, RGB, compression="jpeg"),
-    "palette tiff": lambda path: Image.fromarray(RGB).quantize().save(path, "TIFF"),
-    "gif": lambda path: Image.fromarray(RGB).save(path, "GIF"),
-    "avif": lambda path: Image.fromarray(RGB).save(path, "AVIF", quality=95),
-    "mpo": lambda path: Image.fromarray(RGB).save(path, "MPO", save_all=True, append_images=[Image.new("RGB", (8, 8))]),
-}
-
-
-def npy(values, **options):
-    buffer = io.BytesIO()
-    np.save(buffer, values, **options)
-    return buffer.getvalue()
-
-
 @pytest.mark.parametrize("kind", WRITERS | LOSSY)
 def test_the_content_decides_not_the_name(tmp_path, kind):
     (WRITERS | LOSSY)[kind](tmp_path / "misnamed.JPG")
     raster = read(tmp_path / "misnamed.JPG")
     assert raster.is_rgb
     assert np.abs(raster.pixels.astype(int) - RGB).mean() <= (6 if kind in LOSSY else 0)
-
-
-@pytest.mark.parametrize("kind", WRITERS | LOSSY)
-@pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.8])
-def test_a_truncated_file_is_an_error(tmp_path, kind, share):
-    path = tmp_path / "image"
-    (WRITERS | LOSSY)[kind](path)
-    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size * (0.7 if kind == "mpo" else 1))])
-    with pytest.raises(ImageError, match=r"truncated|empty|damaged"):
-        read(path)
-
-
-@pytest.mark.parametrize("kind", ["jpeg", "progressive", "cmyk jpeg", "mpo"])
-@pytest.mark.parametrize("ending", [bytes(5000), b"\xff\xd9"], ids=["room set aside", "end marker"])
-def test_a_jpeg_that_only_looks_complete_is_an_error(tmp_path, kind, ending):
-    path = tmp_path / "image"
-    LOSSY[kind](path)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 5] + ending)
-    with pytest.raises(ImageError, match="truncated"):
-        read(path)
-
-
-@pytest.mark.parametrize("options", [{"restart_marker_rows": 1}, {"progressive": True}])
-def test_a_jpeg_with_a_hole_is_an_error(tmp_path, options):
-    path = save(tmp_path / "a.jpg", photo(), quality=95, **options)
-    data = path.read_bytes()
-    path.write_bytes(data[:8192] + bytes(4096) + data[8192 + 4096 :])
-    with pytest.raises(ImageError, match="damaged"):
-        read(path)
-
-
-def test_stray_bytes_in_a_jpeg_are_harmless(tmp_path):
-    path = tmp_path / "image"
-    LOSSY["jpeg"](path)
-    data, clean = path.read_bytes(), read(path).pixels
-    for quirky in (data + b"trailer", data[:-2] + bytes(40) + data[-2:], data[:20] + b"ab" + data[20:]):
-        path.write_bytes(quirky)
-        assert np.array_equal(read(path).pixels, clean)
-
-
-@pytest.mark.parametrize("options", [{"imagej": True}, {"ome": True}, {"compression": "zlib"}, {}])
-@pytest.mark.parametrize("frames", [None, "volume"])
-def test_a_truncated_stack_is_an_error(tmp_path, options, frames):
-    path = tmp_path / "stack.tif"
-    tifffile.imwrite(path, np.stack([DEEP[..., 0]] * 8), metadata={"axes": "ZYX"}, **options)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    with pytest.raises(ImageError, match="truncated"):
-        read(path, frames=frames)
 
 
 def test_sixteen_bit_colour_keeps_its_bits(tmp_path):
