@@ -93,6 +93,13 @@ def start(*arguments, **options):
     return subprocess.Popen([*COMMAND, *map(str, arguments)], **options)
 
 
+def running_first(folder, code):
+    """An environment in which every Python process, spawned workers too, starts by running `code`."""
+    folder.mkdir(exist_ok=True)
+    (folder / "sitecustomize.py").write_text(code)
+    return os.environ | {"PYTHONPATH": str(folder)}
+
+
 def lines(text):
     return [json.loads(line) for line in text.splitlines()]
 

@@ -14,7 +14,7 @@ from slic_cli.batch.records import Job, Order
 from slic_cli.files.discover import Input
 from slic_cli.options import Reading, Writing
 from slic_cli.settings import Settings
-from tests.support import contents, crops, manifest, photo, save, slic, start, wait_for
+from tests.support import contents, crops, manifest, photo, running_first, save, slic, start, wait_for
 
 COUNT = 160
 SLOW = ["--exact", "-k", 30]
@@ -104,14 +104,14 @@ def test_a_killed_worker_costs_nothing(images, undisturbed, tmp_path):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_only_an_image_that_kills_twice_fails(images, tmp_path, jobs):
-    (tmp_path / "sitecustomize.py").write_text("""
+    code = """
 import os, sys
 started_here = "--out" in sys.orig_argv and os.getpid()
 def crash(event, arguments):
     if event == "open" and str(arguments[0]).endswith("0007.png") and os.getpid() != started_here:
         os.kill(os.getpid(), 9)
-sys.addaudithook(crash)""")
-    done = slic("segment", images, "--out", tmp_path, "-j", jobs, status=1, env=os.environ | {"PYTHONPATH": tmp_path})
+sys.addaudithook(crash)"""
+    done = slic("segment", images, "--out", tmp_path, "-j", jobs, status=1, env=running_first(tmp_path, code))
     assert "0007.png: it killed its worker twice" in done.stderr
     assert [record["name"] for record in manifest(tmp_path) if record["status"] != "done"] == ["0007.png"]
 
@@ -187,7 +187,7 @@ def cluster(tmp_path_factory):
     pytest.importorskip("distributed")
     processes, folder = [], tmp_path_factory.mktemp("cluster")
 
-    def launch(workers, **environment):
+    def launch(workers, environment=None):
         address = free_address()
         commands = [["scheduler", "--port", address.rpartition(":")[2], "--dashboard-address", "127.0.0.1:0"]]
         commands += [
@@ -196,7 +196,7 @@ def cluster(tmp_path_factory):
         for command in commands:
             arguments = [sys.executable, "-m", "dask", *command, "--host", "127.0.0.1", "--no-dashboard"]
             with (folder / f"{len(processes)}.log").open("w") as log:
-                processes.append(subprocess.Popen(arguments, cwd=folder, stderr=log, env=os.environ | environment))
+                processes.append(subprocess.Popen(arguments, cwd=folder, stderr=log, env=environment))
         wait_for(lambda: all("Registered to" in (folder / f"{n + 1}.log").read_text() for n in range(workers)))
         return address, processes[1:]
 
@@ -227,9 +227,7 @@ def test_an_interrupted_cluster_run_is_not_carried_on(images, tmp_path, cluster)
 
 
 def test_workers_that_lack_the_package(here, cluster):
-    (here / "hide").mkdir()
-    (here / "hide/sitecustomize.py").write_text("import sys; sys.modules['slic_cli'] = None")
-    address, _ = cluster(1, PYTHONPATH=str(here / "hide"))
+    address, _ = cluster(1, running_first(here / "hide", "import sys; sys.modules['slic_cli'] = None"))
     assert "has no slic-cli" in slic("segment", "imgs", "--out", "out", "--scheduler", address, status=3).stderr
 
 

@@ -1,12 +1,11 @@
 """Kills and signals at the worst moment, forced so that they do not depend on luck."""
 
-import os
 import subprocess
 import sys
 
 import pytest
 
-from tests.support import contents, crops, slic
+from tests.support import contents, crops, running_first, slic
 
 COUNT = 24
 # The first worker to send a result dies or stalls with half of it in the pipe.
@@ -45,8 +44,7 @@ def run(tmp_path, monkeypatch):
     crops(tmp_path / "imgs", COUNT)
 
     def run(code, status=0, command=("segment", "imgs", "--out", "out"), **environment):
-        (tmp_path / "sitecustomize.py").write_text(PREAMBLE + code)
-        done = slic(*command, "-j", 2, status=status, env=os.environ | {"PYTHONPATH": tmp_path} | environment)
+        done = slic(*command, "-j", 2, status=status, env=running_first(tmp_path, PREAMBLE + code) | environment)
         assert (tmp_path / "happened").exists()
         return done.stderr
 

@@ -17,6 +17,7 @@ from tests.support import (
     load,
     manifest,
     photo,
+    running_first,
     save,
     slic,
     start,
@@ -211,11 +212,11 @@ def test_paths_through_links(here):
 def test_a_folder_that_cannot_be_listed_is_named(here, command):
     crops(here / "imgs/locked", 1)
     # Permissions would not stop root.
-    (here / "sitecustomize.py").write_text("""
+    code = """
 import sys
 def refuse(event, arguments):
     if event == "os.scandir" and arguments[0] == "imgs/locked":
         raise PermissionError(13, "Permission denied")
-sys.addaudithook(refuse)""")
-    errors = slic(*command, "imgs", status=1, env=os.environ | {"PYTHONPATH": here}).stderr
+sys.addaudithook(refuse)"""
+    errors = slic(*command, "imgs", status=1, env=running_first(here, code)).stderr
     assert "imgs/locked: cannot list the folder: Permission denied" in errors

@@ -93,6 +93,15 @@ def test_random_images_masks_and_settings(seed):
         assert np.array_equal(segment(image, mask=mask, channel_axis=-1, **settings).labels, result.labels)
 
 
+def assert_same_as_alone(stack, settings):
+    images = [prepare(Raster(one, is_rgb=one.shape[-1] == 3), settings) for one in stack]
+    for image, together in zip(images, segment_many(images, settings), strict=True):
+        alone = segment_one(image, settings)
+        assert np.array_equal(alone.labels, together.labels)
+        assert np.array_equal(alone.centers, together.centers)
+        assert alone.movement == together.movement
+
+
 @pytest.mark.parametrize(
     ("distance", "cleanup", "size", "count"),
     [
@@ -105,12 +114,7 @@ def test_company_does_not_change_an_image(distance, cleanup, size, count):
     settings = Settings(n_segments=count, distance=distance, cleanup=cleanup, start_label=1)
     pixels = [photo()[top : top + size, 200 : 200 + size].copy() for top in range(0, 240, 20)]
     pixels.insert(3, np.zeros_like(pixels[0]))
-    images = [prepare(Raster(one, is_rgb=True), settings) for one in pixels]
-    for image, together in zip(images, segment_many(images, settings), strict=True):
-        alone = segment_one(image, settings)
-        assert np.array_equal(alone.labels, together.labels)
-        assert np.array_equal(alone.centers, together.centers)
-        assert alone.movement == together.movement
+    assert_same_as_alone(pixels, settings)
 
 
 @pytest.mark.parametrize("cleanup", ["similar", "largest"])
@@ -118,9 +122,7 @@ def test_nor_does_an_image_whose_clusters_die_out(cleanup):
     settings = Settings(n_segments=300, compactness=1, cleanup=cleanup)
     pixels = [photo()[top : top + 23, 200:226].copy() for top in range(0, 240, 20)]
     pixels += [np.zeros_like(pixels[0]), pixels[0] // 64 * 64]
-    images = [prepare(Raster(one, is_rgb=True), settings) for one in pixels]
-    for image, together in zip(images, segment_many(images, settings), strict=True):
-        assert np.array_equal(segment_one(image, settings).labels, together.labels)
+    assert_same_as_alone(pixels, settings)
 
 
 @pytest.mark.parametrize("cleanup", ["similar", "none"])
@@ -128,9 +130,7 @@ def test_an_unclaimed_voxel_stays_in_its_own_volume(cleanup):
     """Cells just under 1.5 voxels wide get tiles of one voxel, a few of which have no centre nearby."""
     settings = Settings(n_segments=2000, cleanup=cleanup)
     volumes = np.random.default_rng(0).integers(0, 256, (3, 13, 16, 32, 1), np.uint8)
-    images = [prepare(Raster(one, is_rgb=False), settings) for one in volumes]
-    for image, together in zip(images, segment_many(images, settings), strict=True):
-        assert np.array_equal(segment_one(image, settings).labels, together.labels)
+    assert_same_as_alone(volumes, settings)
 
 
 def test_size_sets_the_count():
