@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from slic_cli.errors import ImageError, SettingError
 
 Array: TypeAlias = NDArray[Any]
+# A box of an image: one slice, with its start and stop, for each spatial axis.
+Window: TypeAlias = tuple[slice, ...]
 ChannelAxis: TypeAlias = int | Literal["auto"] | None
 
 _MOSTLY, _A_FEW = 0.5, 0.05
@@ -19,16 +21,22 @@ _CODED_MODES = ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV")
 class Raster:
     """Pixels, and what is known about them.
 
-    pixels   (*shape, bands), C-contiguous, in the source's own units, without alpha
-    valid    (*shape) bool, or None when every pixel counts
-    is_rgb   whether the bands are red, green and blue
-    spacing  the size of a pixel along each axis, if the source says
+    pixels       (*shape, bands), C-contiguous, in the source's own units, without alpha
+    valid        (*shape) bool, or None when every pixel counts
+    is_rgb       whether the bands are red, green and blue
+    spacing      the size of a pixel along each axis, if the source says
+    metres       the same in metres, if the source gives a real unit
+    missing      (*shape, bands) bool: values to leave out of a band's statistics, or None if no valid pixel has one
+    empty_bands  the bands, from 0, that have no value at all and so are not clustered on
     """
 
     pixels: Array
     valid: Array | None = None
     is_rgb: bool = False
     spacing: tuple[float, ...] | None = None
+    metres: tuple[float, ...] | None = None
+    missing: Array | None = None
+    empty_bands: tuple[int, ...] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:

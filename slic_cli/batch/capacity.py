@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from slic_cli.batch.records import Job, Order
-from slic_cli.files.read import decoded_size
+from slic_cli.io.read import decoded_size
 
 # Headers are read for this many of the largest files, and of the first.
 _PROBES = 8

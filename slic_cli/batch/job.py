@@ -26,8 +26,8 @@ from slic_cli.batch.records import (
 from slic_cli.batch.store import Delivery, Store
 from slic_cli.core.slic import ALGORITHM_VERSION
 from slic_cli.errors import ImageError
-from slic_cli.files.companions import Truth, read_masked, read_truth
-from slic_cli.files.read import Picture
+from slic_cli.io.companions import Truth, read_masked, read_truth
+from slic_cli.io.read import Picture
 from slic_cli.result import Result
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from functools import cache
 from slic_cli.batch.manifest import Entry, folders_made
 from slic_cli.batch.records import Order, Record
 from slic_cli.errors import UsageError
-from slic_cli.files.discover import Found, Input, discover, split_extension
+from slic_cli.io.discover import Found, Input, discover, split_extension
 from slic_cli.options import Reading
 
 

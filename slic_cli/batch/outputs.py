@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from slic_cli.files import write
-from slic_cli.files.companions import Truth, class_colors
-from slic_cli.files.decoded import Placement
-from slic_cli.files.write import Encoded
+from slic_cli.io import write
+from slic_cli.io.companions import Truth, class_colors
+from slic_cli.io.decoded import Placement
+from slic_cli.io.write import Encoded
 from slic_cli.options import Writing
 from slic_cli.raster import Array
 from slic_cli.result import Result

@@ -25,7 +25,7 @@ from slic_cli.batch.shelf import Line, Shelf
 from slic_cli.batch.store import digest_if_any, in_the_way, owned
 from slic_cli.core.slic import ALGORITHM_VERSION
 from slic_cli.errors import ImageError, UsageError
-from slic_cli.files.discover import Input, Pairing
+from slic_cli.io.discover import Input, Pairing
 
 
 @dataclass

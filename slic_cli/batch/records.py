@@ -11,7 +11,7 @@ from isal.isal_zlib import crc32
 
 from slic_cli.batch.shelf import Line
 from slic_cli.errors import ImageError
-from slic_cli.files.discover import Input
+from slic_cli.io.discover import Input
 from slic_cli.options import Reading, Writing
 from slic_cli.raster import Array
 from slic_cli.settings import Settings

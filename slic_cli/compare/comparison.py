@@ -16,8 +16,8 @@ from slic_cli.batch.naming import find_inputs
 from slic_cli.compare.figure import Figure
 from slic_cli.compare.rival import Trial, match_count, rival_for
 from slic_cli.errors import ImageError, SettingError
-from slic_cli.files.companions import read_masked, read_truth
-from slic_cli.files.discover import Input, Pairing
+from slic_cli.io.companions import read_masked, read_truth
+from slic_cli.io.discover import Input, Pairing
 from slic_cli.options import Reading
 from slic_cli.raster import Array, Raster
 from slic_cli.regions.metrics import score

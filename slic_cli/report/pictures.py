@@ -16,8 +16,8 @@ from slic_cli.batch.manifest import REPORT_FOLDER
 from slic_cli.batch.records import Record, file_digest, labels_digest
 from slic_cli.core.color import choose_tone
 from slic_cli.errors import ImageError
-from slic_cli.files.decoded import Request
-from slic_cli.files.read import decode, read_image
+from slic_cli.io.decoded import Request
+from slic_cli.io.read import decode, read_image
 from slic_cli.options import Reading
 from slic_cli.preview import fitted_size, middle, scaled, with_borders
 from slic_cli.raster import Array, Raster

@@ -11,7 +11,7 @@ import pytest
 
 from slic_cli.batch import capacity
 from slic_cli.batch.records import Job, Order
-from slic_cli.files.discover import Input
+from slic_cli.io.discover import Input
 from slic_cli.options import Reading, Writing
 from slic_cli.settings import Settings
 from tests.support import contents, crops, manifest, photo, running_first, save, slic, start, wait_for

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from slic_cli import segment
-from slic_cli.files.companions import read_truth
-from slic_cli.files.discover import Pairing
-from slic_cli.files.read import read_image
+from slic_cli.io.companions import read_truth
+from slic_cli.io.discover import Pairing
+from slic_cli.io.read import read_image
 from slic_cli.options import Reading
 from slic_cli.regions.metrics import pieces_of, score
 from slic_cli.settings import Settings

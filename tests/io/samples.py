@@ -6,7 +6,7 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-from slic_cli.files.read import read_image
+from slic_cli.io.read import read_image
 from slic_cli.options import Reading
 from slic_cli.settings import Settings
 from tests.support import photo

@@ -10,10 +10,10 @@ import tifffile
 from PIL import Image, ImageOps
 
 from slic_cli import ImageError
-from slic_cli.files.companions import read_masked, read_truth
+from slic_cli.io.companions import read_masked, read_truth
 from slic_cli.options import Reading
 from slic_cli.settings import Settings
-from tests.files.samples import DEEP, LOSSY, RGB, WRITERS, npy, read
+from tests.io.samples import DEEP, LOSSY, RGB, WRITERS, npy, read
 from tests.support import data_folder, save, slic
 
 

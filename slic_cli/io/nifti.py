@@ -7,7 +7,7 @@ import numpy as np
 from isal import igzip
 
 from slic_cli.errors import ImageError
-from slic_cli.files.decoded import Decoded, Placement, Request, usable_spacing
+from slic_cli.io.decoded import Decoded, Placement, Request, usable_spacing
 from slic_cli.raster import Array
 
 

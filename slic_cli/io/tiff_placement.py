@@ -4,7 +4,7 @@ import math
 from typing import Any
 from xml.etree import ElementTree
 
-from slic_cli.files.decoded import Placement, usable_spacing
+from slic_cli.io.decoded import Placement, usable_spacing
 
 _PIXEL_SCALE = 33550
 _GEOTAGS = (_PIXEL_SCALE, 33922, 34264, 34735, 34736, 34737, 50844)

@@ -12,8 +12,8 @@ from typing import BinaryIO
 import numpy as np
 
 from slic_cli.errors import ImageError
-from slic_cli.files import common, nifti
-from slic_cli.files.decoded import Decoded, HeaderRead, Placement, Request
+from slic_cli.io import common, nifti
+from slic_cli.io.decoded import Decoded, HeaderRead, Placement, Request
 from slic_cli.options import Reading
 from slic_cli.raster import Array, Raster, assemble, from_array
 from slic_cli.settings import Settings
@@ -115,7 +115,7 @@ def _decode(file: BinaryIO, request: Request) -> Decoded:
     if not head:
         raise ImageError("the file is empty")
     if head.startswith(_TIFF_MAGIC):
-        from slic_cli.files import tiff  # slow to import
+        from slic_cli.io import tiff  # slow to import
 
         return tiff.decode(file, request)
     if head.startswith(b"\x93NUMPY"):

@@ -9,9 +9,9 @@ import numpy as np
 from isal import isal_zlib
 
 from slic_cli.errors import ImageError
-from slic_cli.files import nifti
-from slic_cli.files.decoded import Placement
-from slic_cli.files.png import encode_png
+from slic_cli.io import nifti
+from slic_cli.io.decoded import Placement
+from slic_cli.io.png import encode_png
 from slic_cli.raster import Array
 
 _NODATA = 42113

@@ -16,7 +16,7 @@ import simplejpeg
 from PIL import Image, ImageSequence, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError  # noqa: F401  (importing a plugin registers it)
 
 from slic_cli.errors import ImageError
-from slic_cli.files.decoded import Decoded, Request
+from slic_cli.io.decoded import Decoded, Request
 from slic_cli.raster import Array
 
 # Only these are tried. Some of Pillow's other plugins run external programs.

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from slic_cli.errors import ImageError
-from slic_cli.files import nifti
-from slic_cli.files.decoded import Decoded, Request
-from slic_cli.files.read import Picture, decode, opened, orient, read_image
+from slic_cli.io import nifti
+from slic_cli.io.decoded import Decoded, Request
+from slic_cli.io.read import Picture, decode, opened, orient, read_image
 from slic_cli.options import Reading
 from slic_cli.raster import Array, any_band, as_classes, describe
 from slic_cli.settings import Settings

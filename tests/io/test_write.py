@@ -8,7 +8,7 @@ from isal import isal_zlib
 from PIL import Image
 
 from slic_cli import segment, segment_files
-from slic_cli.files.png import encode_png
+from slic_cli.io.png import encode_png
 from tests.support import INSIDE, assert_promises, ball, disc, leak, load, photo, save
 
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")

@@ -10,9 +10,9 @@ import tifffile
 from tifffile import PHOTOMETRIC
 
 from slic_cli.errors import ImageError
-from slic_cli.files.common import open_image
-from slic_cli.files.decoded import Decoded, Request
-from slic_cli.files.tiff_placement import read_placement
+from slic_cli.io.common import open_image
+from slic_cli.io.decoded import Decoded, Request
+from slic_cli.io.tiff_placement import read_placement
 from slic_cli.raster import Array
 
 _NODATA, _ORIENTATION = 42113, 274

@@ -3,7 +3,7 @@ import pytest
 import tifffile
 
 from slic_cli import ImageError
-from tests.files.samples import DEEP, LOSSY, WRITERS, read
+from tests.io.samples import DEEP, LOSSY, WRITERS, read
 from tests.support import photo, save
 
 
