@@ -1,19 +1,40 @@
 """The options that concern files and runs rather than the algorithm, declared once like `Settings`."""
 
+import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from slic_cli.errors import SettingError
-from slic_cli.settings import COUNT, FLAG, Declared, Rule, declare, integer, one_of, separated
+from slic_cli.settings import COUNT, FLAG, Declared, Rule, between, declare, integer, one_of, separated
 
-KINDS = ("labels", "mean", "overlay", "mosaic", "borders", "features", "graph", "snapped")
+KINDS = ("labels", "mean", "overlay", "mosaic", "borders", "features", "graph", "snapped", "polygons")
+STATISTICS = ("median", "texture", "shape")
+SMALLEST_WINDOW = 16
 
 
-def _kinds(value: str | Iterable[str]) -> tuple[str, ...]:
-    names = {name.strip() for name in (value if isinstance(value, str) else ",".join(value)).split(",")}
-    return tuple(sorted(names - {""}, key=KINDS.index))
+def _items(value: Any) -> set[str]:
+    """The items of "a,b", of ["a", "b"], or of a mixture, as a repeated option gives."""
+    parts = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return {item.strip() for part in parts for item in str(part).split(",")} - {""}
+
+
+def _some_of(names: tuple[str, ...], metavar: str) -> Rule:
+    return Rule("some of " + ", ".join(names), metavar, lambda v: tuple(sorted(_items(v), key=names.index)), bool)
+
+
+def _nodata(value: Any) -> float | int | str:
+    """Whole numbers stay exact. NaN and the infinities stay text, because JSON cannot hold them."""
+    if (text := str(value).strip().lower()) == "none":
+        return text
+    if text.lstrip("+-").isdecimal():
+        return int(text)
+    return number if math.isfinite(number := float(text)) else str(number)
+
+
+def _series(value: Any) -> int | str:
+    return value if isinstance(value, str) and not value.isdecimal() else integer(value)
 
 
 def _color(value: Any) -> tuple[int, ...]:
@@ -33,7 +54,23 @@ COLOR = Rule(
     _color,
     lambda rgb: len(rgb) == 3 and all(0 <= level <= 255 for level in rgb),
 )
-_KINDS = Rule("some of " + ", ".join(KINDS), "KIND,...", _kinds, bool)
+_NODATA = Rule("a number, or none", "V", _nodata)
+_SERIES = Rule("a number from 0, or a name", "N", _series, lambda one: one >= 0 if isinstance(one, int) else bool(one))
+_LEVEL = Rule("a whole number from 0", "N", integer, lambda n: n >= 0)
+_WINDOW = Rule(f"a whole number of at least {SMALLEST_WINDOW}", "N", integer, lambda n: n >= SMALLEST_WINDOW)
+_NAME = Rule("a name", "NAME", str, bool)
+_GLOBS = Rule(
+    "a pattern such as '*_B?.tif'",
+    "GLOB",
+    lambda value: tuple(map(os.fsdecode, [value] if isinstance(value, str) else value)),
+    lambda patterns: bool(patterns) and all(patterns),
+)
+_COUNTS = Rule(
+    "whole numbers of at least 1, such as 100,20",
+    "K,...",
+    lambda value: tuple(sorted(set(map(int, _items(value))), reverse=True)),
+    lambda counts: min(counts) >= 1,
+)
 _CLASS = Rule("a whole number", "N", integer, lambda n: abs(n) < 1 << 63)
 _SHARD = Rule("I/N with I from 0 to N-1", "I/N", separated(integer, "/"), lambda s: len(s) == 2 and 0 <= s[0] < s[1])
 _ADDRESS = Rule("an address such as tcp://host:8786", "ADDRESS", str, bool)
@@ -43,13 +80,33 @@ _ADDRESS = Rule("an address such as tcp://host:8786", "ADDRESS", str, bool)
 class Reading(Declared):
     """How files become images."""
 
-    mask: str | None = declare(None, PATH, "Non-zero where pixels count: one file, or a folder paired by name.")
-    truth: str | None = declare(None, PATH, "Class maps: one file, or a folder paired by name.")
+    mask: str | None = declare(
+        None, PATH, "Where pixels count: a file, a folder paired by name, a pattern with {name}, or polygons."
+    )
+    truth: str | None = declare(None, PATH, "Class maps or polygons, given like --mask.")
+    truth_field: str | None = declare(None, _NAME, "The attribute of polygon truth that holds the class.")
+    # A number, "none", or "nan", "inf" or "-inf" as text.
+    nodata: float | str | None = declare(
+        None, _NODATA, "The value that means missing; none ignores the file's.", shown="the file's"
+    )
+    series: int | str | None = declare(
+        None, _SERIES, "Which image of a file that holds several, by number from 0 or by name.", shown="the main one"
+    )
+    level: int = declare(0, _LEVEL, "Which level of a pyramid; 0 is full size.")
+    stack: bool = declare(False, FLAG, "The files of each folder are the bands of one image.")
+    include: tuple[str, ...] | None = declare(
+        None, _GLOBS, "In folders and archives, take only the files whose names match. May repeat."
+    )
     frames: str | None = declare(
-        None, one_of("first", "volume"), "What to do with a file of several frames.", shown="as the file says"
+        None, one_of("first", "volume", "each"), "What to do with a file of several frames.", shown="as the file says"
     )
     orientation: str = declare("display", one_of("display", "stored"), "Turn images as a viewer would, or not.")
-    max_pixels: int = declare(1_000_000_000, COUNT, "Refuse files with more pixels than this, counting frames.")
+    window: int | None = declare(
+        None, _WINDOW, "Work in windows about this many pixels wide.", shown="above 64 megapixels"
+    )
+    max_pixels: int | None = declare(
+        None, COUNT, "Refuse files with more pixels than this, counting frames.", shown="by format"
+    )
     root: str | None = declare(
         None, PATH, "The folder that names are relative to.", shown="the deepest that holds all inputs"
     )
@@ -59,11 +116,27 @@ class Reading(Declared):
 class Writing(Declared):
     """Which files are made, and how."""
 
-    save: tuple[str, ...] = declare("labels,mean,overlay", _KINDS, f"What to write: {', '.join(KINDS)}. May repeat.")
+    save: tuple[str, ...] = declare(
+        "labels,mean,overlay", _some_of(KINDS, "KIND,..."), f"What to write: {', '.join(KINDS)}. May repeat."
+    )
     label_format: str | None = declare(
         None, one_of("png", "tiff", "npy"), "File type of label maps.", shown="png, or what the input needs"
     )
-    render_format: str = declare("png", one_of("png", "jpg"), "File type of mean, overlay and mosaic.")
+    render_format: str | None = declare(
+        None,
+        one_of("png", "jpg", "tiff"),
+        "File type of mean, overlay and mosaic.",
+        shown="png, or what the input needs",
+    )
+    polygon_format: str | None = declare(
+        None, one_of("geojson", "gpkg"), "File type of polygons.", shown="gpkg if georeferenced, else geojson"
+    )
+    simplify: float = declare(0, between(0, 1e6), "Straighten the borders of polygons by up to this many pixels.")
+    statistics: tuple[str, ...] | None = declare(
+        None, _some_of(STATISTICS, "LIST"), f"More feature columns: {', '.join(STATISTICS)}."
+    )
+    # From the most superpixels to the fewest.
+    coarser: tuple[int, ...] | None = declare(None, _COUNTS, "Also write nested maps with these fewer superpixels.")
     border_color: tuple[int, int, int] = declare("white", COLOR, "A name, #rrggbb or R,G,B.")
     ignore_class: int | None = declare(None, _CLASS, "A class of --truth that gets no vote.")
 
@@ -84,3 +157,5 @@ def check_together(reading: Reading, writing: Writing) -> None:
         raise SettingError("save", "includes snapped, which needs --truth")
     if reading.truth is None and writing.ignore_class is not None:
         raise SettingError("ignore_class", "needs --truth")
+    if reading.truth is None and reading.truth_field is not None:
+        raise SettingError("truth_field", "needs --truth")

@@ -26,7 +26,8 @@ class Product:
         return None if self.truth is None else self.truth.maps[0]
 
     def picture(self, values: Array, form: str | None = None) -> Encoded:
-        return write.encode_picture(values, self.result.labels.ndim, self.placement, form or self.writing.render_format)
+        form = form or self.writing.render_format or "png"
+        return write.encode_picture(values, self.result.labels.ndim, self.placement, form)
 
 
 def _labels(of: Product) -> Encoded:
@@ -80,6 +81,8 @@ class Kind:
     def recipe(self, writing: Writing, truth_digest: str | None) -> str:
         """What the file depends on besides the labels. It is out of date once this changes."""
         values = [getattr(writing, option) for option in self.options] + [truth_digest] * self.uses_truth
+        if "render_format" in self.options:
+            values[0] = values[0] or "png"
         return " ".join(str(value).replace(" ", "") for value in values)
 
 

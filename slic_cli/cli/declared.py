@@ -10,6 +10,9 @@ from click.shell_completion import CompletionItem
 from slic_cli.options import PATH
 from slic_cli.settings import FLAG, Declared, Rule
 
+# Lists, which may be given in several parts.
+_REPEATED = ("save", "include", "statistics", "coarser")
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
@@ -24,14 +27,14 @@ def options_of(
 
     def decorate(command: Command) -> Command:
         for declared in reversed([one for group in groups for one in fields(group) if one.name not in without]):
-            command = _option(declared, multiple=declared.name in repeat)(command)
+            command = _option(declared, multiple=declared.name in (*_REPEATED, *repeat))(command)
         return command
 
     return decorate
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value not in (None, False, ())}
+    return {name: value for name, value in options.items() if value is not None and value is not False and value != ()}
 
 
 def _option(declared: "Field[Any]", *, multiple: bool) -> Callable[[Command], Command]:

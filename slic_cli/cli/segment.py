@@ -24,7 +24,7 @@ _REASONS_SHOWN = 5
 @click.option(
     "-o", "--out", required=True, type=click.Path(readable=False), metavar="DIR", help="Folder for the results."
 )
-@options_of(Settings, Writing, Reading, Running, repeat=["save"])
+@options_of(Settings, Writing, Reading, Running)
 @click.option("--files-from", type=click.File("rb"), metavar="FILE", help="Take inputs from a list; - is stdin.")
 @click.option("-0", "--null", is_flag=True, help="That list is separated by NUL, as from find -print0.")
 @click.option("--json", "as_json", is_flag=True, help="Print a record for each image, then a summary.")

@@ -23,8 +23,8 @@ class Request:
     def admit(self, *lengths: int, bytes_each: int = 3) -> None:
         """Called with the size in the header, frames included, before anything is decoded."""
         pixels = math.prod(lengths)
-        if pixels > self.reading.max_pixels:
-            raise ImageError(f"it has {pixels:,} pixels, more than --max-pixels {self.reading.max_pixels:,}")
+        if pixels > (limit := self.reading.max_pixels or 1_000_000_000):
+            raise ImageError(f"it has {pixels:,} pixels, more than --max-pixels {limit:,}")
         if self.header_only:
             raise HeaderRead(pixels, bytes_each)
 
