@@ -19,6 +19,17 @@ from slic_cli.settings import Settings
 FORMAT = 1
 Record: TypeAlias = dict[str, Any]
 _BLOCK_BYTES = 1 << 20
+# The fields of `Reading` that shape the labels.
+_READING_SETTINGS = ("frames", "orientation", "nodata", "series", "level", "stack", "window")
+
+
+def label_settings(settings: Settings, reading: Reading) -> Record:
+    chosen = asdict(settings) | {name: getattr(reading, name) for name in _READING_SETTINGS}
+    read_back: Record = json.loads(json.dumps(chosen))
+    return read_back
+
+
+_DEFAULTS = label_settings(Settings(), Reading())
 
 
 @dataclass(frozen=True)
@@ -35,13 +46,11 @@ class Order:
     @cached_property
     def label_settings(self) -> Record:
         """Everything that shapes the labels, as it reads back from JSON."""
-        chosen = asdict(self.settings) | {"frames": self.reading.frames, "orientation": self.reading.orientation}
-        settings: Record = json.loads(json.dumps(chosen))
-        return settings
+        return label_settings(self.settings, self.reading)
 
     @cached_property
     def signature(self) -> str:
-        return digest(repr((self.label_settings, self.writing)).encode())
+        return digest(repr((self.label_settings, self.writing, self.reading.truth_field)).encode())
 
 
 class Job(NamedTuple):
@@ -178,10 +187,13 @@ def what_changed(made: Record | None, sources: Record, order: Order) -> str | No
     """Why labels that were `made` so are not those asked for now, if they are not."""
     if made is None:
         return "new"
+    before = _DEFAULTS | made["settings"]
+    if made["algorithm"] == 1 and before["threshold"] == 1 and order.settings.threshold is None:
+        before["threshold"] = None  # 1 was the default then
     changes = [
-        f"{name} {_shown(made['settings'].get(name))} -> {_shown(value)}"
+        f"{name} {_shown(before[name])} -> {_shown(value)}"
         for name, value in order.label_settings.items()
-        if made["settings"].get(name) != value
+        if before[name] != value
     ]
     if changes:
         return "settings changed: " + ", ".join(changes)

@@ -1,0 +1,5 @@
+<PAMDataset>
+  <PAMRasterBand band="1">
+    <Description>red</Description>
+  </PAMRasterBand>
+</PAMDataset>
