@@ -149,7 +149,8 @@ def _grid(image: Prepared, area: int, settings: Settings, seeds: Array | None) -
 def _result(image: Prepared, found: Superpixels, settings: Settings) -> Result:
     if settings.start_label:
         np.add(found.labels, settings.start_label, out=found.labels)
-    return Result(found.labels, found.centers, found.movement, settings.start_label, image.raster, image.tone)
+    count = len(found.centers)
+    return Result(found.labels, count, image.raster, image.tone, settings, image.spacing, found.centers, found.movement)
 
 
 def _bounding_box(valid: Array) -> tuple[slice, ...]:

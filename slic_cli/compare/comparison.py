@@ -20,8 +20,8 @@ from slic_cli.io.companions import read_masked, read_truth
 from slic_cli.io.discover import Input, Pairing
 from slic_cli.options import Reading
 from slic_cli.raster import Array, Raster
+from slic_cli.regions import LabelledImage
 from slic_cli.regions.metrics import score
-from slic_cli.result import Result
 from slic_cli.settings import Settings
 
 METHODS = ("slic", "skimage", "skimage-matched")
@@ -93,7 +93,7 @@ class Comparison:
                 raise ImageError(f"{method} labelled none of its pixels")
             rows.append(_Row(trial.count, trial.seconds, score(regions, raster.pixels, truths)))
             if is_first and self._figure is not None:
-                shown = Result(regions.labels, np.zeros((trial.count, 0)), [], 1, raster, image.tone)
+                shown = LabelledImage.from_ids(regions.labels - 1, raster, image.tone, settings)
                 self._figure.add(settings, method, shown)
         return rows
 

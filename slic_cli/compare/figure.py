@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 from slic_cli.compare.table import describe_setting
 from slic_cli.errors import RunError, SettingError
 from slic_cli.preview import fitted_size, middle, scaled, with_borders
-from slic_cli.result import Result
+from slic_cli.regions import LabelledImage
 from slic_cli.settings import Settings
 
 _PANEL, _CAPTION, _GAP = 480, 26, 8
@@ -24,14 +24,14 @@ class Figure:
         self._original: Image.Image | None = None
         self._panels: dict[Settings, dict[str, tuple[_Panel, _Panel]]] = defaultdict(dict)
 
-    def add(self, settings: Settings, method: str, result: Result) -> None:
+    def add(self, settings: Settings, method: str, result: LabelledImage) -> None:
         axes, size = result.labels.ndim, fitted_size(result.labels.shape, _PANEL)
         self._original = scaled(middle(result.original(), axes), size)
         caption = f"{method}: {describe_setting(settings.n_segments, settings.size, settings.compactness)}"
         self._panels[settings][method] = (
             (f"{caption}, mean colours", scaled(middle(result.mean_image(), axes), size)),
             (
-                f"{caption}, {len(result.centers)} superpixels",
+                f"{caption}, {result.count} superpixels",
                 with_borders(self._original, middle(result.labels, axes)),
             ),
         )

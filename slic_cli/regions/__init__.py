@@ -1,1 +1,5 @@
-"""What a label map gives: statistics, renders, a graph and quality metrics."""
+"""What a label map gives: statistics, renders, a graph, polygons and quality metrics."""
+
+from slic_cli.regions.labelled import LabelledImage
+
+__all__ = ["LabelledImage"]

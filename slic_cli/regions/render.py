@@ -38,6 +38,14 @@ def to_8_bit(values: Array, display: Tone) -> Array:
     return levels.astype(np.uint8)
 
 
+def visible(raster: Raster, display: Tone) -> Array:
+    """The image as (*shape, 1 or 3) bytes, black where invalid. The result may be the raster's own pixels."""
+    picture = to_8_bit(raster.pixels, display)
+    if raster.missing is not None:
+        picture = picture * ~pick_bands(raster.missing, display.bands)
+    return picture if raster.valid is None else picture * raster.valid[..., None]
+
+
 def border_mask(labels: Array) -> Array:
     """The pixels with a face neighbour of another label: both sides of every border."""
     border = np.zeros(labels.size, bool)

@@ -21,9 +21,9 @@ from slic_cli.io.read import decode, read_image
 from slic_cli.options import Reading
 from slic_cli.preview import fitted_size, middle, scaled, with_borders
 from slic_cli.raster import Array, Raster
+from slic_cli.regions import LabelledImage
 from slic_cli.regions.metrics import explained_variation
 from slic_cli.regions.render import border_mask
-from slic_cli.result import Result
 from slic_cli.settings import Settings
 
 # Views are scaled into this range of lengths: tiny images are enlarged so that borders do not cover them.
@@ -77,7 +77,7 @@ def _pictures(results: str, record: Record) -> tuple[dict[str, Image.Image], flo
     return views, explained_variation(result.regions, result.raster.pixels), None
 
 
-def _restore(results: str, record: Record) -> Result:
+def _restore(results: str, record: Record) -> LabelledImage:
     chosen = dict(record["settings"])
     settings, reading = Settings.take_from(chosen), Reading(max_pixels=_ANY_SIZE, **chosen)
     raster = read_image(_find_input(results, record), reading, settings).raster
@@ -85,11 +85,10 @@ def _restore(results: str, record: Record) -> Result:
         return _recompute(raster, settings, record)
     labels = _labels(results, record)
     raster = raster.within(labels >= settings.start_label)
-    count = int(labels.max()) + 1 - settings.start_label
-    return Result(labels, np.zeros((count, 0)), [], settings.start_label, raster, choose_tone(raster, settings))
+    return LabelledImage.from_ids(labels - settings.start_label, raster, choose_tone(raster, settings), settings)
 
 
-def _recompute(raster: Raster, settings: Settings, record: Record) -> Result:
+def _recompute(raster: Raster, settings: Settings, record: Record) -> LabelledImage:
     """For a run that kept no label map. The result is only shown if it is the very same."""
     result = segment_one(prepare(raster, settings), settings)
     if labels_digest(result.labels) != record["resume"]["made"]["labels"]:
