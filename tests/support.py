@@ -15,6 +15,7 @@ from skimage import measure
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_images"
 COMMAND = [sys.executable, "-m", "slic_cli"]
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, links, pipes or file names")
 
 
 def photo(name="chelsea.png", step=1):
@@ -82,7 +83,7 @@ def crops(folder, count, size=64, suffix=".png"):
 
 def slic(*arguments, status=0, **options):
     done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, timeout=120, **options)
-    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+    done.stdout, done.stderr = (text.decode().replace(os.linesep, "\n") for text in (done.stdout, done.stderr))
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr
     return done
@@ -105,13 +106,13 @@ def lines(text):
 
 
 def manifest(out):
-    return [record for record in lines((out / "manifest.jsonl").read_text()) if record["type"] == "image"]
+    return [record for record in lines((out / "manifest.jsonl").read_text("utf-8")) if record["type"] == "image"]
 
 
 def contents(out):
     """Every file but the manifest, hidden ones included."""
     files = (path for path in out.rglob("*") if path.is_file() and path.name != "manifest.jsonl")
-    return {str(path.relative_to(out)): path.read_bytes() for path in files}
+    return {path.relative_to(out).as_posix(): path.read_bytes() for path in files}
 
 
 def wait_for(condition, seconds=60):

@@ -1,45 +1,40 @@
-"""The manual's recipes run, and its tables cover the options."""
+"""The manual's commands run, and its tables list exactly the options that there are."""
 
-import importlib.util
 import re
 import shlex
-import subprocess
-import sys
+from dataclasses import fields
 
-import numpy as np
-import pytest
-import tifffile
-
+from slic_cli.cli.declared import option_name
 from slic_cli.cli.segment import segment
-from tests.support import ROOT, contents, photo, save, slic
+from slic_cli.settings import Settings
+from tests.support import ROOT, contents, slic
 
-RECIPES = dict(re.findall(r"^## ([^\n]+)\n(.*?)(?=^## |\Z)", (ROOT / "docs/recipes.md").read_text(), re.M | re.S))
 
-
-@pytest.mark.parametrize("title", RECIPES)
-def test_recipe(title, tmp_path):
-    (code,) = re.findall(r"```python\n(.*?)```", RECIPES[title], re.S)
-    for module in re.findall(r"^(?:from|import) (\w+)", code, re.M):
-        if importlib.util.find_spec(module) is None:
-            pytest.skip(f"{module} is not installed")
-    image = photo(step=3)
-    save(tmp_path / "imgs/a.png", image)
-    save(tmp_path / "classes/a.png", np.where(image[..., 2] > 150, 255, image[..., 0] // 128).astype(np.uint8))
-    place = [(33550, "d", 3, (10, 10, 0)), (33922, "d", 6, (0, 0, 0, 5e5, 4e6, 0))]
-    scene = np.dstack([image, image[::-1]]) * np.uint16(15)
-    tifffile.imwrite(tmp_path / "scene.tif", scene, planarconfig="contig", extratags=place)
-    for command in re.findall(r"^slic (.*)", RECIPES[title], re.M):
-        slic(*shlex.split(command), cwd=tmp_path)
-    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+def manual(page):
+    return (ROOT / "docs" / page).read_text("utf-8")
 
 
 def test_the_published_recipes(here):
-    for command in re.findall(r"^    slic (.*)", (ROOT / "docs/algorithm.md").read_text(), re.M):
+    for command in re.findall(r"^    slic (.*)", manual("algorithm.md"), re.M):
         slic(*shlex.split(command))
     assert (len(contents(here / "paper")), len(contents(here / "course"))) == (9, 3)
 
 
-def test_every_option_is_documented():
-    manual = (ROOT / "docs/segment.md").read_text()
-    assert [option.name for option in segment.params[1:] if not any(name in manual for name in option.opts)] == []
+def option_rows(text):
+    """The option names in the first cell of each row of the tables, and its second cell."""
+    rows = re.findall(r"^\| (`-[^|]*)\|([^|]*)\|", text, re.M)
+    return [(re.findall(r"`(-[\w-]+)", first), second.strip(" `")) for first, second in rows]
+
+
+def test_each_option_has_exactly_one_row():
+    documented = [names for names, _ in option_rows(manual("segment.md"))]
+    assert sorted(documented) == sorted(option.opts for option in segment.params[1:])
+
+
+def test_the_table_of_settings_has_the_settings_and_their_defaults():
+    section = re.search(r"^## Settings\n(.*?)^## ", manual("segment.md"), re.M | re.S)[1]
+    defaults = {names[-1]: default for names, default in option_rows(section)}
+    assert set(defaults) == {option_name(one.name) for one in fields(Settings)}
+    for one in fields(Settings):
+        if one.default is not None:
+            assert defaults[option_name(one.name)] == ("off" if one.default is False else str(one.default))

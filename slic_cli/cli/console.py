@@ -10,8 +10,14 @@ from typing import Any
 
 import click
 
+from slic_cli import system
+
 # Control characters, bidirectional overrides and undecodable bytes: a file name must not steer the terminal.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class ClosedPipeError(Exception):
+    """Whoever read stdout has stopped, as `head` does."""
 
 
 def printable(text: str) -> str:
@@ -44,10 +50,20 @@ class Console:
     def print(self, line: str, *, flush: bool = True) -> None:
         if self._bar is not None and sys.stdout.isatty():
             self._bar.clear()
-        print(line, flush=flush)
+        try:
+            print(line, flush=flush)
+        except OSError as error:
+            if system.is_closed_pipe(error):
+                raise ClosedPipeError from error
+            raise
 
     def emit(self, record: dict[str, Any]) -> None:
         self.print(json.dumps(record))
+
+    def show_stage(self, text: str) -> None:
+        """Say, beside the progress bar, how far the work within one large image has come."""
+        if self._bar is not None:
+            self._bar.set_postfix_str(printable(text))
 
     @contextmanager
     def progress(self, total: int) -> Iterator[Callable[[], object]]:

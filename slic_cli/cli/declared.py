@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
+from slic_cli import system
 from slic_cli.options import PATH
 from slic_cli.settings import FLAG, Declared, Rule
 
@@ -14,6 +15,14 @@ from slic_cli.settings import FLAG, Declared, Rule
 _REPEATED = ("save", "include", "statistics", "coarser")
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+inputs_argument = click.argument(
+    "inputs",
+    metavar="INPUT...",
+    nargs=-1,
+    type=click.Path(readable=False),
+    callback=lambda _context, _parameter, inputs: system.expand_wildcards(inputs),
+)
 
 
 def option_name(keyword: str) -> str:

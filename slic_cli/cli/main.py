@@ -4,22 +4,23 @@ import gc
 import os
 import signal
 import sys
+import threading
 from dataclasses import fields
 from typing import NoReturn
 
 import click
 
-from slic_cli import __version__
+from slic_cli import __version__, system
 from slic_cli.cli.compare import compare
-from slic_cli.cli.console import Console
+from slic_cli.cli.console import ClosedPipeError, Console
 from slic_cli.cli.declared import option_name
 from slic_cli.cli.report import report
 from slic_cli.cli.segment import segment
 from slic_cli.errors import RunError, SettingError, UsageError
 from slic_cli.settings import Settings
 
-BAD_USAGE, CANNOT_GO_ON = 2, 3
-_STOP_SIGNALS, _STOP_SECONDS = (signal.SIGINT, signal.SIGTERM), 1.7
+BAD_USAGE, CANNOT_GO_ON, CLOSED_PIPE = 2, 3, 141
+_STOP_SECONDS = 1.7
 _THREAD_LIMITS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -28,9 +29,9 @@ class Group(click.Group):
         """Runs inside Click's own handling, which would give a closed pipe the status 1."""
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
+        except (BrokenPipeError, ClosedPipeError):
             _silence_output()
-            sys.exit(128 + signal.SIGPIPE)
+            sys.exit(CLOSED_PIPE)
         except SettingError as error:
             _fail(f"{_typed_name(error.name)} {error.problem}", BAD_USAGE)
         except UsageError as error:
@@ -58,10 +59,10 @@ def main() -> None:
     # Set before NumPy loads. The products are too small to gain from threads, and workers already fill the cores.
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
     gc.set_threshold(20_000)  # imports and plans make many objects, and next to no garbage
-    for number in _STOP_SIGNALS:
+    for number in system.STOP_SIGNALS:
         signal.signal(number, _stop)
     try:
-        slic(prog_name="slic")
+        slic(prog_name="slic", windows_expand_args=False)  # Click would also expand the pattern of --include
     finally:
         gc.freeze()  # spares the exit a last collection over every module
 
@@ -71,11 +72,12 @@ def _stop(number: int, _frame: object) -> NoReturn:
 
     The clean-up may stall, or never start if this lands in a destructor. The next run then does it.
     """
-    for other in _STOP_SIGNALS:
+    for other in system.STOP_SIGNALS:
         signal.signal(other, lambda *_: None)
     sys.unraisablehook = lambda _: None
-    signal.signal(signal.SIGALRM, lambda *_: os._exit(128 + number))
-    signal.setitimer(signal.ITIMER_REAL, _STOP_SECONDS)
+    deadline = threading.Timer(_STOP_SECONDS, os._exit, [128 + number])
+    deadline.daemon = True
+    deadline.start()
     sys.exit(128 + number)
 
 

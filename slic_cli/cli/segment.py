@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 from slic_cli.cli.console import Console, counted
-from slic_cli.cli.declared import given, options_of
+from slic_cli.cli.declared import given, inputs_argument, options_of
 from slic_cli.errors import UsageError
 from slic_cli.options import Reading, Running, Writing
 from slic_cli.settings import Settings
@@ -20,7 +20,7 @@ _REASONS_SHOWN = 5
 
 
 @click.command(short_help="Write superpixels for images and folders.")
-@click.argument("inputs", metavar="INPUT...", nargs=-1, type=click.Path(readable=False))
+@inputs_argument
 @click.option(
     "-o", "--out", required=True, type=click.Path(readable=False), metavar="DIR", help="Folder for the results."
 )

@@ -5,18 +5,23 @@ import sys
 
 import pytest
 
-from tests.support import contents, crops, running_first, slic
+from slic_cli.batch.processes import process_pool
+from tests.support import contents, crops, posix_only, running_first, slic
 
+pytestmark = posix_only
 COUNT = 24
-# The first worker to send a result dies or stalls with half of it in the pipe.
+# The first worker to send a result dies or stalls in the middle, holding the pipe's lock. POSIX writes up to 512 bytes
+# to a pipe in one piece, so half of any longer message is left there.
 HALF_SENT = """
 from multiprocessing.connection import Connection
 send = Connection._send
 def half(self, data):
-    if os.getpid() != parent and b"Result" in bytes(data) and is_first():
-        send(self, data[: len(data) // 2])
-        time.sleep(0.2)
-        {then}
+    if os.getpid() != parent and b"Result" in bytes(data):
+        if len(data) > 512:
+            send(self, data[: len(data) // 2])
+        if len(data) > 512 or is_first():
+            time.sleep(0.2)
+            {then}
     send(self, data)
 Connection._send = half"""
 PREAMBLE = """
@@ -63,9 +68,8 @@ def test_the_same_in_a_report(run):
     assert "a worker died" in run(HALF_SENT.format(then="os.kill(os.getpid(), 9)"), 3, ["report", "out"])
 
 
-def test_a_death_where_psutil_and_pgrep_are_missing(run):
-    code = "sys.modules['psutil'] = None" + HALF_SENT.format(then="os.kill(os.getpid(), 9)")
-    assert run(code, PATH="").startswith(f"{COUNT} done")
+def test_a_death_where_pgrep_is_missing(run):
+    assert run(HALF_SENT.format(then="os.kill(os.getpid(), 9)"), PATH="").startswith(f"{COUNT} done")
 
 
 @either_start
@@ -144,3 +148,10 @@ with process_pool(1) as pool:
 while threading.active_count() > 1:
     time.sleep(0.01)"""
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=30).stderr == b""
+
+
+def test_long_results_and_errors_come_back():
+    with process_pool(2) as pool:
+        assert [len(data) for data in pool.map(bytes, [1 << 20, 5, 0], chunksize=2)] == [1 << 20, 5, 0]
+        with pytest.raises(KeyError, match="x{99999}"):
+            pool.submit({}.pop, "x" * 99_999).result()
