@@ -81,19 +81,19 @@ def test_a_stop_while_a_result_is_half_sent(run, tmp_path, start):
 def test_a_worker_that_dies_idle_with_the_queue_locked(run):
     code = """
 from multiprocessing import connection
-from joblib.externals.loky import ProcessPoolExecutor
-receive, shutdown = connection.Connection.recv_bytes, ProcessPoolExecutor.shutdown
+from slic_cli import system
+receive, kill = connection.Connection.recv_bytes, system.kill
 def receiving(self):
     if os.getpid() != parent:
         with open("holders", "a") as file:
             file.write(f"{os.getpid()} ")
     return receive(self)
-def after_a_death(self, **options):
+def after_a_death(pid):
     if is_first():
         time.sleep(0.2)
-        self._executor_manager_thread.processes[int(open("holders").read().split()[-1])].kill()
-    shutdown(self, **options)
-connection.Connection.recv_bytes, ProcessPoolExecutor.shutdown = receiving, after_a_death"""
+        kill(int(open("holders").read().split()[-1]))
+    kill(pid)
+connection.Connection.recv_bytes, system.kill = receiving, after_a_death"""
     assert run(code).startswith(f"{COUNT} done")
 
 
