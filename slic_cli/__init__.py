@@ -6,15 +6,35 @@ from typing import TYPE_CHECKING, Any
 from slic_cli.errors import ImageError, RunError, SlicError, UsageError
 
 if TYPE_CHECKING:
-    from slic_cli.api import segment
+    from slic_cli.api import segment, segment_batch
     from slic_cli.batch.run import segment_files
     from slic_cli.result import Result
+    from slic_cli.results import Batch
+    from slic_cli.skimage_style import slic
 
 __version__ = "0.1.0"
-__all__ = ["ImageError", "Result", "RunError", "SlicError", "UsageError", "segment", "segment_files"]
+__all__ = [
+    "Batch",
+    "ImageError",
+    "Result",
+    "RunError",
+    "SlicError",
+    "UsageError",
+    "segment",
+    "segment_batch",
+    "segment_files",
+    "slic",
+]
 
 # Loaded on first use, so that `slic --help` does not wait for NumPy.
-_HOMES = {"segment": "api", "segment_files": "batch.run", "Result": "result"}
+_HOMES = {
+    "segment": "api",
+    "segment_batch": "api",
+    "slic": "skimage_style",
+    "Batch": "results",
+    "segment_files": "batch.run",
+    "Result": "result",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,25 +1,22 @@
-"""From arrays and settings to results: what both `segment` and the batch workers call."""
+"""`segment` and `segment_batch`: arrays and keywords in, results out."""
 
-import math
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from slic_cli.core.color import Tone, choose_tone
-from slic_cli.core.faces import INVALID
-from slic_cli.core.grid import Grid, plan_grid
-from slic_cli.core.slic import Superpixels, can_stack, slic
+from slic_cli.core.arrays import Positions
 from slic_cli.errors import ImageError, SettingError
-from slic_cli.raster import Array, ChannelAxis, Raster, from_array, pick_bands
+from slic_cli.pipeline import Prepared as Prepared
+from slic_cli.pipeline import prepare as prepare
+from slic_cli.pipeline import segment_many as segment_many
+from slic_cli.pipeline import segment_one as segment_one
+from slic_cli.pipeline import stack_size as stack_size
+from slic_cli.raster import ChannelAxis, Raster, from_array
 from slic_cli.result import Result
+from slic_cli.results import Batch
 from slic_cli.settings import Settings, reject_unknown
-
-# Images go through the core together, which shares the fixed cost of its many NumPy calls. More would spill the cache.
-_STACK_VALUES, _STACK_SUPERPIXELS = 3 << 20, 10_000
 
 
 def segment(
@@ -45,120 +42,109 @@ def segment(
     mask
         Non-zero where pixels count, in the image's shape without its bands.
     seeds
-        (K, axes) starting positions in array order, used as given. They set the number of superpixels.
+        (K, axes) starting positions in array order, used as given. Id i is the superpixel that grows from seed i.
     channel_axis
         The axis that holds the bands, or None if there is none, so that three axes are a volume. "auto" accepts a
         grey image, or one with up to 4 channels last. Three channels are RGB.
     **settings
-        size, color_space, max_iter, threshold, distance, cleanup, sigma, exact, value_range, bands, spacing and
-        start_label, as for the command.
+        size, follow_detail, min_area, color_space, max_iter, threshold, distance, cleanup, sigma, exact,
+        value_range, bands, spacing and start_label, as for the command.
 
     Raises
     ------
     ValueError
         For a bad argument, naming it.
     """
-    settings.update(n_segments=n_segments, compactness=compactness)
-    chosen = Settings.take_from(settings)
-    reject_unknown(settings)
-    raster = from_array(image, channel_axis, plain=chosen.color_space == "bands", bands=chosen.bands)
-    if mask is not None:
-        if (mask := np.asarray(mask)).dtype.kind not in "buif":
-            raise SettingError("mask", f"must hold booleans or numbers, not {mask.dtype}")
-        raster = raster.within(mask if mask.dtype == bool else np.abs(mask) > 0)
+    chosen = _settings(n_segments, compactness, settings)
+    if isinstance(channel_axis, str) and np.ndim(image) == 4:
+        raise ImageError(
+            f"an array of shape {tuple(np.shape(image))} has four axes: use segment_batch for a batch of images, or "
+            "pass channel_axis for one volume with bands"
+        )
+    raster = masked_raster(image, mask, channel_axis, chosen)
     return segment_one(prepare(raster, chosen), chosen, None if seeds is None else _checked_seeds(seeds, raster.shape))
 
 
-@dataclass(frozen=True)
-class Prepared:
-    """An image that has been checked against the settings."""
+def segment_batch(
+    images: ArrayLike | Iterable[ArrayLike],
+    n_segments: int | None = None,
+    compactness: float = Settings.compactness,
+    *,
+    mask: ArrayLike | Iterable[ArrayLike | None] | None = None,
+    channel_axis: ChannelAxis = "auto",
+    **settings: Any,
+) -> Batch:
+    """Segment each image on its own, with the results that `segment` gives, but several times sooner if they are small.
 
-    raster: Raster
-    tone: Tone
-    spacing: tuple[float, ...]
+    Parameters
+    ----------
+    images
+        An array whose first axis counts images, such as a CPU tensor, or a sequence of images of any shapes.
+    mask
+        One mask for each image, or one for all of them.
+    channel_axis
+        Counts in the batch's axes, so it is 1 for (N, C, H, W). "auto" takes (N, H, W) as grey, and a last axis of up
+        to 4 as channels.
 
-
-def prepare(raster: Raster, settings: Settings) -> Prepared:
-    axes = len(raster.shape)
-    spacing = settings.spacing or raster.spacing or (1.0,) * axes
-    if len(spacing) != axes:
-        raise ImageError(f"spacing (--spacing) has {len(spacing)} values, but the image has {axes} axes")
-    return Prepared(raster, choose_tone(raster, settings), spacing)
-
-
-def segment_one(image: Prepared, settings: Settings, seeds: Array | None = None) -> Result:
-    raster = image.raster
-    if raster.valid is None:
-        return _result(image, _run([image], settings, seeds)[0], settings)
-    if not raster.valid.any():
-        nothing = Superpixels(np.full(raster.shape, INVALID, np.int32), np.zeros((0, len(raster.shape))), [])
-        return _result(image, nothing, settings)
-    box = _bounding_box(raster.valid)
-    corner = [part.start for part in box]
-    inner = replace(raster, pixels=raster.pixels[box], valid=None).within(np.ascontiguousarray(raster.valid[box]))
-    found = _run([replace(image, raster=inner)], settings, None if seeds is None else seeds - corner)[0]
-    if inner.shape == raster.shape:
-        return _result(image, found, settings)
-    labels = np.full(raster.shape, INVALID, np.int32)
-    labels[box] = found.labels
-    return _result(image, Superpixels(labels, found.centers + corner, found.movement), settings)
-
-
-def stack_size(image: Prepared, settings: Settings) -> int:
-    """How many images like this one go through the core together."""
-    raster = image.raster
-    if not can_stack(raster, settings):
-        return 1
-    area = math.prod(raster.shape)
-    values = area * max(3, raster.pixels.shape[-1])  # a grey pixel needs nearly as much working memory
-    return max(1, min(_STACK_VALUES // values, _STACK_SUPERPIXELS // _grid(image, area, settings, None).count))
+    The other parameters are those of `segment`.
+    """
+    chosen, each = _settings(n_segments, compactness, settings), _each_image(images)
+    if np.issubdtype(type(channel_axis), np.integer) and (axis := int(channel_axis or 0)) >= 0:
+        if not axis:
+            raise SettingError("channel_axis", "is 0, which counts the images: use 1 for (N, C, H, W)")
+        channel_axis = axis - 1
+    elif channel_axis == "auto" and each and np.ndim(each[0]) == 3 and np.shape(each[0])[-1] > 4:
+        raise ImageError(
+            f"cannot tell the axes of images of shape {tuple(np.shape(each[0]))}: pass channel_axis=1 for "
+            "(N, C, H, W), channel_axis=-1 for bands last, or channel_axis=None for volumes"
+        )
+    prepared: list[Prepared] = []
+    try:
+        for image, own_mask in zip(each, _each_mask(mask, each, channel_axis), strict=True):
+            prepared.append(prepare(masked_raster(image, own_mask, channel_axis, chosen), chosen))
+    except ImageError as error:
+        raise ImageError(f"image {len(prepared)} of the batch: {error}") from None
+    return Batch(segment_many(prepared, chosen))
 
 
-def segment_many(images: Sequence[Prepared], settings: Settings) -> list[Result]:
-    """The same results as `segment_one` gives, but several times sooner for small images."""
-    results: dict[int, Result] = {}
-    alike: dict[Hashable, list[int]] = defaultdict(list)
-    for index, image in enumerate(images):
-        if stack_size(image, settings) > 1:
-            alike[image.raster.shape, image.raster.pixels.dtype, image.tone, image.spacing].append(index)
-        else:
-            results[index] = segment_one(image, settings)
-    for indices in alike.values():
-        step = stack_size(images[indices[0]], settings)
-        for start in range(0, len(indices), step):
-            stack = indices[start : start + step]
-            for index, found in zip(stack, _run([images[index] for index in stack], settings, None), strict=True):
-                results[index] = _result(images[index], found, settings)
-    return [results[index] for index in range(len(images))]
+def masked_raster(image: ArrayLike, mask: ArrayLike | None, channel_axis: ChannelAxis, settings: Settings) -> Raster:
+    raster = from_array(image, channel_axis, plain=settings.color_space == "bands", bands=settings.bands)
+    if mask is None:
+        return raster
+    if (mask := np.asarray(mask)).dtype.kind not in "buif":
+        raise SettingError("mask", f"must hold booleans or numbers, not {mask.dtype}")
+    return raster.within(mask if mask.dtype == bool else np.abs(mask) > 0)
 
 
-def _run(stack: list[Prepared], settings: Settings, seeds: Array | None) -> list[Superpixels]:
-    raster, tone = stack[0].raster, stack[0].tone
-    bands = [pick_bands(image.raster.pixels, tone.bands) for image in stack]
-    pixels = bands[0][None] if len(stack) == 1 else np.stack(bands)
-    area = raster.pixels[..., 0].size if raster.valid is None else int(np.count_nonzero(raster.valid))
-    grid = _grid(stack[0], area, settings, seeds)
-    return slic(pixels, None if raster.valid is None else raster.valid[None], tone, grid, settings, seeds)
+def _settings(n_segments: int | None, compactness: float, keywords: dict[str, Any]) -> Settings:
+    keywords.update(n_segments=n_segments, compactness=compactness)
+    chosen = Settings.take_from(keywords)
+    reject_unknown(keywords)
+    return chosen
 
 
-def _grid(image: Prepared, area: int, settings: Settings, seeds: Array | None) -> Grid:
-    count = len(seeds) if seeds is not None else settings.n_segments and min(settings.n_segments, area)
-    return plan_grid(image.raster.shape, area, image.spacing, count, settings.size or 1)
+def _each_image(images: Any) -> list[Any]:
+    if not hasattr(images, "__array__") and not hasattr(images, "__array_interface__") and isinstance(images, Iterable):
+        return list(images)
+    stack = np.asanyarray(images)
+    if stack.ndim < 3 and stack.dtype != object:
+        raise ImageError(f"a batch needs an axis that counts images, and shape {stack.shape} has none: use segment")
+    return list(stack)
 
 
-def _result(image: Prepared, found: Superpixels, settings: Settings) -> Result:
-    if settings.start_label:
-        np.add(found.labels, settings.start_label, out=found.labels)
-    count = len(found.centers)
-    return Result(found.labels, count, image.raster, image.tone, settings, image.spacing, found.centers, found.movement)
+def _each_mask(mask: Any, images: list[Any], channel_axis: ChannelAxis) -> list[Any]:
+    if mask is None or not images:
+        return [None] * len(images)
+    axes = 2 if channel_axis == "auto" else np.ndim(images[0]) - (channel_axis is not None)
+    masks = list(np.asarray(mask) if hasattr(mask, "__array__") else mask)
+    if masks and masks[0] is not None and np.ndim(masks[0]) < axes:
+        return [np.asarray(mask)] * len(images)
+    if len(masks) != len(images):
+        raise SettingError("mask", f"must be one mask, or one for each of the {len(images)} images, not {len(masks)}")
+    return masks
 
 
-def _bounding_box(valid: Array) -> tuple[slice, ...]:
-    used = (np.flatnonzero(valid.any(axis=tuple(set(range(valid.ndim)) - {axis}))) for axis in range(valid.ndim))
-    return tuple(slice(int(at[0]), int(at[-1]) + 1) for at in used)
-
-
-def _checked_seeds(seeds: ArrayLike, shape: tuple[int, ...]) -> Array:
+def _checked_seeds(seeds: ArrayLike, shape: tuple[int, ...]) -> Positions:
     try:
         positions = np.array(seeds, np.float64)
     except (TypeError, ValueError) as error:
@@ -167,4 +153,4 @@ def _checked_seeds(seeds: ArrayLike, shape: tuple[int, ...]) -> Array:
         raise SettingError("seeds", f"must have the shape (K, {len(shape)}), not {positions.shape}")
     if not ((positions >= -0.5) & (positions <= shape)).all():
         raise SettingError("seeds", f"must lie inside the image, as positions in array order within {shape}")
-    return positions
+    return positions.T

@@ -7,14 +7,24 @@ which keeps `slic --help` quick.
 import math
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
-from slic_cli.errors import SettingError
+from slic_cli.errors import ImageError, SettingError
+from slic_cli.units import parse_quantity, pixels_or_quantity
 
 DEFAULT_SEGMENTS = 300
 # Squared distances are float32; beyond these bounds one of their two terms would overflow or vanish.
 SMALLEST, LARGEST = 1e-6, 1e6
+_SCIKIT_IMAGE_KEYWORDS = {
+    "max_num_iter": "max_iter",
+    "convert2lab": 'color_space="lab" or "rgb"',
+    "enforce_connectivity": 'cleanup="similar" or "none"',
+    "slic_zero": 'distance="adaptive"',
+    "min_size_factor": "min_area",
+    "max_size_factor": "a higher compactness",
+    "multichannel": "channel_axis",
+}
 
 
 @dataclass(frozen=True)
@@ -57,14 +67,41 @@ def between(low: float, high: float) -> Rule:
 
 COUNT = Rule("a whole number of at least 1", "N", integer, lambda n: n >= 1)
 FLAG = Rule("True or False", "", lambda value: {False: False, True: True}.get(value), lambda flag: flag is not None)
-_NOT_NEGATIVE = Rule("a finite number of at least 0", "NUMBER", float, lambda x: 0 <= x < math.inf)
 _START = Rule("0 or 1", "[0|1]", integer, lambda n: n in (0, 1))
-_RANGE = Rule(
-    "auto, or LO:HI with LO below HI",
-    "LO:HI",
-    lambda value: "auto" if isinstance(value, str) and value == "auto" else separated(float, ":")(value),
-    lambda ends: ends == "auto" or (len(ends) == 2 and -math.inf < ends[0] < ends[1] < math.inf),
+_THRESHOLD = Rule(
+    "auto, or a finite number of at least 0",
+    "NUMBER",
+    lambda value: None if value == "auto" else float(value),
+    lambda number: number is None or 0 <= number < math.inf,
 )
+_SIZE = Rule(
+    f"a width from 1 to {LARGEST:g} pixels, or a length such as 300m or 50um",
+    "WIDTH",
+    pixels_or_quantity,
+    lambda size: parse_quantity(size).power == 1 if isinstance(size, str) else 1 <= size <= LARGEST,
+)
+_AREA = Rule(
+    "a number of pixels of at least 1, or an area or volume such as 1ha, 200um2 or 5mm3",
+    "AREA",
+    pixels_or_quantity,
+    lambda area: parse_quantity(area).power > 1 if isinstance(area, str) else 1 <= area < math.inf,
+)
+
+
+def _ranges(value: Any) -> Any:
+    """The word auto, one (low, high) pair, or several pairs."""
+    if isinstance(value, str) and value == "auto":
+        return value
+    parts: list[Any] = value.split(",") if isinstance(value, str) else list(value)
+    if not any(hasattr(part, "__len__") for part in parts):
+        parts = [parts]
+    pairs = tuple(map(separated(float, ":"), parts))
+    if not all(-math.inf < low < high < math.inf for low, high in pairs):
+        raise ValueError
+    return pairs[0] if len(pairs) == 1 else pairs
+
+
+_RANGE = Rule("auto, LO:HI with LO below HI, or one for each band, as in 0:255,0:4000", "LO:HI,...", _ranges, bool)
 _BANDS = Rule("band numbers from 1, such as 4,3,2", "B,B,...", separated(integer, ","), lambda bands: min(bands) >= 1)
 _SPACING = Rule(
     "two or three positive sizes within a factor of a million, such as 5,1,1",
@@ -97,6 +134,12 @@ class Declared:
 
 def reject_unknown(keywords: Mapping[str, Any]) -> None:
     for name in keywords:
+        if name in _SCIKIT_IMAGE_KEYWORDS:
+            raise SettingError(
+                name,
+                f"is scikit-image's keyword: use {_SCIKIT_IMAGE_KEYWORDS[name]} here, "
+                "or call slic_cli.slic, which takes scikit-image's keywords and units",
+            )
         raise SettingError(name, "is not a setting; docs/segment.md lists them")
 
 
@@ -105,11 +148,17 @@ class Settings(Declared):
     """How to segment. Values may be given as Python values or as the command line's text."""
 
     n_segments: int | None = declare(None, COUNT, "Number of superpixels.", short="-k", shown=str(DEFAULT_SEGMENTS))
-    size: float | None = declare(
-        None, between(1, LARGEST), "Instead of -k: the width of a superpixel in pixels, for folders of mixed sizes."
+    size: float | str | None = declare(
+        None, _SIZE, "Instead of -k: the width of a superpixel, in pixels or in real units such as 300m or 50um."
     )
     compactness: float = declare(
         10, between(SMALLEST, LARGEST), "Weight of position against colour. Higher is more regular.", short="-m"
+    )
+    follow_detail: bool = declare(
+        False, FLAG, "Small superpixels where the image is busy, and large ones where it is flat."
+    )
+    min_area: float | str | None = declare(
+        None, _AREA, "No superpixel is smaller, in pixels or in real units such as 1ha or 200um2."
     )
     color_space: str = declare(
         "lab",
@@ -117,7 +166,9 @@ class Settings(Declared):
         "Where colours are compared. 'bands' takes every band as it is, none as alpha.",
     )
     max_iter: int = declare(10, COUNT, "Most iterations.")
-    threshold: float = declare(1, _NOT_NEGATIVE, "Stop when the centres move less than this; 0 never stops early.")
+    threshold: float | None = declare(
+        None, _THRESHOLD, "Stop when the centres move less than this; 0 never stops early.", shown="auto"
+    )
     distance: str = declare(
         "euclidean", one_of("euclidean", "additive", "adaptive"), "How colour and position combine; adaptive is SLICO."
     )
@@ -131,7 +182,9 @@ class Settings(Declared):
         None, between(0, 1000), "Gaussian smoothing before clustering, in pixels.", shown="light; 0 with --exact"
     )
     exact: bool = declare(False, FLAG, "Run the published algorithm, with no shortcuts.")
-    value_range: tuple[float, float] | str = declare("auto", _RANGE, "The values that count as black and white.")
+    value_range: tuple[float, float] | tuple[tuple[float, float], ...] | str = declare(
+        "auto", _RANGE, "The values that count as black and white, in all bands or in each."
+    )
     bands: tuple[int, ...] | None = declare(None, _BANDS, "Bands to cluster on, from 1.", shown="all")
     spacing: tuple[float, ...] | None = declare(
         None, _SPACING, "Voxel size, or Y,X for an image. Only the ratios matter.", shown="the file's, else 1"
@@ -144,3 +197,39 @@ class Settings(Declared):
             raise SettingError("size", "and the number of superpixels (-k, n_segments) exclude each other; give one")
         if self.size is None and self.n_segments is None:
             object.__setattr__(self, "n_segments", DEFAULT_SEGMENTS)
+        if self.follow_detail and (self.exact or self.cleanup != "similar"):
+            raise SettingError(
+                "follow_detail", "works by merging similar pieces, so it excludes --exact and any other --cleanup"
+            )
+        if self.min_area is not None and self.cleanup in ("mode", "none"):
+            raise SettingError("min_area", "needs a clean-up that merges: --cleanup similar or largest")
+        if (
+            isinstance(self.size, float)
+            and isinstance(self.min_area, float)
+            and self.min_area > max(1, self.size**3 / 2)
+        ):
+            raise SettingError("min_area", "is more than half of a superpixel of that --size: lower it")
+
+    def in_pixels(self, metres: tuple[float, ...] | None) -> Self:
+        """These settings for an image whose pixels measure `metres` along each axis, with no real units left."""
+        real = {name: text for name in ("size", "min_area") if isinstance(text := getattr(self, name), str)}
+        converted: dict[str, Any] = {}
+        for name, text in real.items():
+            option, (amount, power) = f"--{name.replace('_', '-')} {text}", parse_quantity(text)
+            if metres is None:
+                raise ImageError(f"it has no pixel size, which {option} needs: give that in pixels")
+            if name == "min_area" and power != len(metres):
+                raise ImageError(
+                    f"it has {len(metres)} axes, which {option} does not fit: use a unit such as mm{len(metres)}"
+                )
+            # Rounding keeps 900m2 on pixels of 30 m at exactly one pixel.
+            pixels = float(f"{amount / (min(metres) if name == 'size' else math.prod(metres)):.9g}")
+            if name == "size" and not 1 <= pixels <= LARGEST:
+                raise ImageError(
+                    f"{option} is {pixels:.3g} of its pixels, which measure {min(metres):g} m: choose another"
+                )
+            converted[name] = max(pixels, 1)
+        try:
+            return replace(self, **converted) if converted else self
+        except SettingError as error:
+            raise ImageError(str(error)) from None

@@ -46,12 +46,19 @@ def areas(labels):
     return np.bincount(labels[labels >= 0])
 
 
-def assert_promises(labels, count, valid=None, start=0):
-    valid = np.ones(labels.shape, bool) if valid is None else valid
-    expected = max(min(count, valid.sum()), measure.label(valid, connectivity=1).max())
+def assert_connected(labels, count, valid, start=0):
     assert (labels[~valid] == start - 1).all()
-    assert np.array_equal(np.unique(labels[valid]), start + np.arange(expected))
-    assert measure.label(labels, background=start - 1, connectivity=1).max() == expected
+    assert np.array_equal(np.unique(labels[valid]), start + np.arange(count))
+    assert measure.label(labels, background=start - 1, connectivity=1).max() == count
+
+
+def assert_promises(labels, count, valid=None, start=0):
+    """Exactly `count` connected superpixels, plus the islands that do not fit in a quarter of them."""
+    valid = np.ones(labels.shape, bool) if valid is None else valid
+    pieces = np.bincount(measure.label(valid, connectivity=1).ravel())[1:]
+    is_island = pieces < valid.sum() / count
+    main = min(count - min(is_island.sum(), count // 4), pieces[~is_island].sum())
+    assert_connected(labels, max(main, (~is_island).sum()) + is_island.sum(), valid, start)
 
 
 def data_folder(name):

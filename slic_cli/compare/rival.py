@@ -11,11 +11,12 @@ from skimage import segmentation
 
 from slic_cli.api import Prepared
 from slic_cli.core import color
-from slic_cli.core.grid import plan_grid
+from slic_cli.core.grid import relative_spacing
 from slic_cli.raster import Array, pick_bands
 from slic_cli.regions.metrics import pieces_of
 from slic_cli.regions.statistics import Regions
 from slic_cli.settings import Settings
+from slic_cli.skimage_style import compactness_ratio
 
 _MOST_TRIALS = 7
 _skimage_slic: Any = segmentation.slic
@@ -43,16 +44,15 @@ def rival_for(image: Prepared, settings: Settings) -> Callable[[int], Trial]:
     raster, tone = image.raster, image.tone
     values = pick_bands(raster.pixels, tone.bands)
     is_photo = tone.space is color.lab
-    compactness = settings.compactness
+    color_span = 1.0
     if is_photo:
         values = tone.levels(values)[0]
     else:
         # It stretches its input to 0..1, so our working colours go in, and m shrinks by their range.
         values = tone.colors(values.reshape(-1, values.shape[-1])).T.reshape(*raster.shape, -1).astype(float, order="C")
-        compactness /= float(np.ptp(values if raster.valid is None else values[raster.valid])) or 100
-    spacing = plan_grid(raster.shape, 1, image.spacing, 1, 1).spacing
-    # Its S is in pixels, while its distances are in real units.
-    compactness /= float(np.prod(spacing) ** (1 / len(spacing)))
+        color_span = float(np.ptp(values if raster.valid is None else values[raster.valid])) or 100
+    spacing = relative_spacing(image.spacing)
+    compactness = settings.compactness / compactness_ratio(color_span, spacing)
 
     def run(n_segments: int) -> Trial:
         with warnings.catch_warnings(action="ignore"):

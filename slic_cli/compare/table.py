@@ -7,6 +7,7 @@ from typing import Any
 _METRICS = {
     "explained_variation": ("explained variation", max),
     "compactness": ("compactness", max),
+    "size_variation": ("size variation", min),
     "contour_density": ("contour density", None),
     "boundary_recall": ("boundary recall", max),
     "undersegmentation_error": ("undersegmentation error", min),
@@ -18,8 +19,9 @@ _FAIRNESS = (
 )
 
 
-def describe_setting(n_segments: int | None, size: float | None, compactness: float) -> str:
-    return f"{f'size {size:g}' if n_segments is None else f'K = {n_segments}'}, m = {compactness:g}"
+def describe_setting(n_segments: int | None, size: float | str | None, compactness: float) -> str:
+    width = size if isinstance(size, str | None) else f"{size:g}"
+    return f"{f'size {width}' if n_segments is None else f'K = {n_segments}'}, m = {compactness:g}"
 
 
 def format_table(results: list[dict[str, Any]]) -> Iterator[str]:

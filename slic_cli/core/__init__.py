@@ -1,4 +1,4 @@
-"""SLIC on arrays. `slic.py` calls the stages; each other module is one of them."""
+"""SLIC on arrays. `slic.py` calls the stages; tuning.py holds the constants, and kernels/ the tricks for speed."""
 
 import numpy as np
 

@@ -4,121 +4,127 @@ import itertools
 
 import numpy as np
 
-from slic_cli.core.assign import NO_CENTER_COLOR, Search, assign, nearest
-from slic_cli.core.candidates import window_candidates
-from slic_cli.core.distance import DISTANCES, Metric
-from slic_cli.core.faces import sum_by
+from slic_cli.core.arrays import INVALID, Features, Floats, Labels, Mask
+from slic_cli.core.assign import SPARE_CENTER_COLOR, Search, adopt_strays, assign, nearest_pixels
+from slic_cli.core.distance import DISTANCES
+from slic_cli.core.faces import label_type, sum_by
+from slic_cli.core.grid import Metric
+from slic_cli.core.kernels.candidates import window_candidates
+from slic_cli.core.kernels.select import gather
+from slic_cli.core.kernels.tiles import Points, tile_points
 from slic_cli.core.layout import Layout
-from slic_cli.core.tiles import Points, tile_points
-from slic_cli.raster import Array
+from slic_cli.core.reduce import WorkingCopy
+from slic_cli.core.seeds import Seeds
+from slic_cli.core.tuning import Tuning
 from slic_cli.settings import Settings
 
-# Once the movement has fallen to this share of the first iteration's, further moves barely change the borders.
-_SETTLED = 0.6
+# Centres that start where they belong never slow down much, so they also rest below this share of a cell each.
+_AT_REST = 0.05
 
 
 def cluster(
-    colors: Array, valid: Array | None, layout: Layout, metric: Metric, scale: Array, settings: Settings
-) -> tuple[Array, Array, list[list[float]]]:
-    """Cluster (bands, images, *shape) colours. `scale` turns each feature's change into the units of the movement.
-
-    Returns labels (images, *shape) that number the centres from 1, with 0 for invalid pixels; the centres
-    (features, centres); and each image's movement in each iteration.
-    """
-    images = colors.shape[1]
-    points = tile_points(layout.tiling, colors, valid)
+    copy: WorkingCopy, layout: Layout, metric: Metric, settings: Settings, tuning: Tuning
+) -> tuple[Labels, Features, list[list[float]]]:
+    """Labels that number the centres, the centres, and how far each image's centres moved in each iteration."""
+    images, image = layout.tiling.images, layout.seeds.image
+    points = tile_points(layout.tiling, copy.colors, copy.valid)
     sample = points.sampled(layout.sample)
-    centers = _Centers(_starting_centers(colors, valid, layout.seeds), layout, metric, settings)
-    may_settle = not settings.exact and settings.threshold == Settings.threshold
+    centers = _Centers(copy, layout, metric, settings, tuning)
+    full_size = np.array([1] * metric.bands + list(copy.steps), np.float32)[:, None]
 
-    history: list[Array] = []
-    iterations = np.zeros(images, int)
-    running, moving = np.ones(images, bool), np.ones(images, bool)
+    history: list[Floats] = []
+    iterations, running = np.zeros(images, int), np.ones(images, bool)
     while len(history) < settings.max_iter and running.any():
-        moved = np.zeros(images)
-        if moving.any():
-            labels = centers.assign(sample)
-            change = centers.move(sample, labels, moving) * scale[:, None]
-            moved = np.sqrt(np.square(change, dtype=np.float64).sum(axis=0).reshape(images, -1).sum(axis=1))
+        stride = tuning.overshoot if len(history) == 1 else 1
+        labels = centers.assign(sample)
+        change = centers.move(sample, labels, running[image], stride) * full_size
+        moved = np.sqrt(np.bincount(image, np.einsum("fn,fn->n", change, change), images))
         history.append(moved)
         iterations += running
-        running &= moved >= settings.threshold
-        moving &= running & (moved > _SETTLED * history[0]) if may_settle else running
-    if not settings.exact:
+        running &= moved >= tuning.threshold
+        if tuning.settled and len(history) > 1:
+            at_rest = _AT_REST * layout.reach[-1] * copy.steps[-1] * np.sqrt(np.bincount(image))
+            running &= moved > stride * np.maximum(tuning.settled * history[0], at_rest)
+    if tuning.sample_pixels:
         labels = centers.assign(points)
     movements = [row[:count] for row, count in zip(np.array(history).T.tolist(), iterations.tolist(), strict=True)]
-    return points.as_map(labels), centers.features[:, 1:], movements
+    return points.as_map(labels), centers.features[:, :-1], movements
 
 
-def _starting_centers(colors: Array, valid: Array | None, seeds: Array) -> Array:
-    """(features, 1 + centres): "none", then each image's seeds with the colour of the nearest valid pixel."""
-    bands, images = colors.shape[:2]
-    pixel = seeds.T
-    if seeds.dtype.kind == "f":
-        pixel = np.rint(seeds).astype(np.intp).clip(0, np.array(colors.shape[2:]) - 1).T
-        if valid is not None and (invalid := ~valid[0, *pixel]).any():
-            options = np.argwhere(valid[0])
-            pixel[:, invalid] = options[nearest(options, seeds[invalid])].T
-    features = np.zeros((bands + len(pixel), 1 + images * len(seeds)), np.float32)
-    features[0, 0] = NO_CENTER_COLOR
-    features[:bands, 1:] = colors[:, :, *pixel].reshape(bands, -1)
-    features[bands:, 1:] = seeds.T if images == 1 else np.tile(seeds.T, images)
+def separate_outliers(labels: Labels, copy: WorkingCopy, centers: Features, metric: Metric, distance: float) -> Labels:
+    """Give the pixels of each cluster that are far from its colour a label of their own."""
+    gaps = (gather(centers[: metric.bands], labels, 1) - copy.colors).reshape(metric.bands, -1)
+    squared = (np.square(gaps, out=gaps) * metric.weights[: metric.bands, None]).sum(axis=0).reshape(labels.shape)
+    far = (squared > distance**2 * metric.weights[0]) & (labels != INVALID)
+    return np.asarray(labels + far * centers.shape[1], label_type(2 * centers.shape[1]))
+
+
+def _starting_centers(copy: WorkingCopy, seeds: Seeds) -> Features:
+    """Each seed with the colour of the nearest valid pixel, and then the spare centre."""
+    bands = len(copy.colors)
+    # Only given seeds can miss the mask, and they are never stacked.
+    pixel = nearest_pixels(
+        seeds.positions, copy.shape, None if copy.valid is None or len(copy.valid) > 1 else copy.valid[0]
+    )
+    features = np.zeros((bands + len(pixel), len(seeds.image) + 1), np.float32)
+    features[0, -1] = SPARE_CENTER_COLOR
+    features[:bands, :-1] = [band[seeds.image, *pixel] for band in copy.colors]
+    features[bands:, :-1] = seeds.positions
     return features
 
 
 class _Centers:
     """The centres of a stack of images, and the running sums of their pixels."""
 
-    def __init__(self, features: Array, layout: Layout, metric: Metric, settings: Settings) -> None:
-        self.features, self._layout, self._compactness = features, layout, settings.compactness
-        self._search = Search(DISTANCES[settings.distance], metric, layout.reach if settings.exact else None)
-        self._totals = np.zeros((len(features) + 1, features.shape[1]))
-        self._members: Array | None = None
+    def __init__(self, copy: WorkingCopy, layout: Layout, metric: Metric, settings: Settings, tuning: Tuning) -> None:
+        self.features = _starting_centers(copy, layout.seeds)
+        self._layout, self._metric, self._compactness = layout, metric, settings.compactness
+        self._search = Search(DISTANCES[settings.distance], metric, None if tuning.sample_pixels else layout.reach)
+        self._previous: Labels | None = None
         # SLICO's largest squared colour distance in each cluster, over m². The first iteration is plain SLIC.
-        self._spread = np.ones(features.shape[1], np.float32) if settings.distance == "adaptive" else None
-        self._table = table = layout.candidates
-        if table is not None and features.shape[1] > 1 + len(layout.seeds):
-            firsts = np.arange(0, features.shape[1] - 1, len(layout.seeds))[:, None, None]
-            self._table = ((table + firsts) * (table > 0)).reshape(-1, table.shape[1])
+        self._spread = np.ones(self.features.shape[1], np.float32) if settings.distance == "adaptive" else None
 
-    def assign(self, points: Points) -> Array:
-        table = self._table
+    def assign(self, points: Points) -> Labels:
+        layout, positions = self._layout, self.features[self._metric.bands :, :-1]
+        table = layout.candidates
         if table is None:
-            positions = self.features[self._search.metric.bands :, 1:]
-            table = window_candidates(points.tiling, positions, self._layout.reach)
-        return assign(points, self.features, table[points.kept], self._search, self._spread)
+            table = window_candidates(points.tiling, positions, layout.seeds.image, layout.reach)
+        labels = assign(points, self.features, table[points.kept], self._search, self._spread)
+        adopt_strays(labels, points, positions, layout.seeds.image, self._metric)
+        return labels
 
-    def move(self, points: Points, labels: Array, moving: Array) -> Array:
-        """Move the centres of the `moving` images to the means of their points, and return each one's change."""
+    def move(self, points: Points, labels: Labels, moving: Mask, stride: float) -> Features:
+        """Move the `moving` centres `stride` times the way to the means of their points, and return their changes."""
         self._update_totals(points, labels.ravel())
-        live = np.repeat(moving, len(self._layout.seeds))
         if self._spread is not None:
-            np.copyto(self._spread[1:], self._widest(points, labels)[1:] / self._compactness**2, where=live)
-        centers, sums, counts = self.features[:, 1:], self._totals[:-1, 1:], self._totals[-1, 1:]
-        live &= counts > 0
-        before = centers.copy()
-        np.copyto(centers, sums / np.maximum(counts, 1), where=live)
-        return np.asarray(centers - before)
+            np.copyto(self._spread[:-1], self._widest(points, labels)[:-1] / self._compactness**2, where=moving)
+        centers, sums, counts = self.features[:, :-1], self._totals[:-1, 1:], self._totals[-1, 1:]
+        change = (sums / np.maximum(counts, 1)).astype(np.float32) - centers
+        change *= (moving & (counts > 0)) * np.float32(stride)
+        centers += change
+        return np.asarray(change)
 
-    def _update_totals(self, points: Points, labels: Array) -> None:
-        """Only the points that changed sides are summed; after the first iteration they are few."""
-        previous, self._members = self._members, labels
+    def _update_totals(self, points: Points, labels: Labels) -> None:
+        """Column 0 of the totals collects the invalid points. After the first time, only changes are summed."""
+        previous, self._previous = self._previous, labels
+        columns = self.features.shape[1]
         if previous is None:
-            self._totals += sum_by(
-                labels.astype(np.intp), itertools.chain(points.features(), [None]), self.features.shape[1]
-            )
+            rows = itertools.chain(points.each_feature(), [None])
+            self._totals = sum_by(np.add(labels, 1, dtype=np.intp), rows, columns)
             return
         changed = (labels != previous).nonzero()[0]
-        values = [*points.at(changed), None]
-        self._totals += sum_by(labels.take(changed).astype(np.intp), values, self.features.shape[1])
-        self._totals -= sum_by(previous.take(changed).astype(np.intp), values, self.features.shape[1])
+        values = [*points.features_at(changed), None]
+        self._totals += sum_by(np.add(labels[changed], 1, dtype=np.intp), values, columns)
+        self._totals -= sum_by(np.add(previous[changed], 1, dtype=np.intp), values, columns)
 
-    def _widest(self, points: Points, labels: Array) -> Array:
+    def _widest(self, points: Points, labels: Labels) -> Floats:
         """The largest squared colour distance in each cluster, and at least 1."""
-        metric, members = self._search.metric, labels.ravel().astype(np.intp)
+        members = labels.ravel().astype(np.intp)
         distance = np.zeros(len(members), np.float32)
-        for weight, center, color in zip(metric.weights, self.features, points.colors, strict=False):
-            distance += weight * (center.take(members) - color.ravel()) ** 2
+        for weight, center, color in zip(
+            self._metric.weights, self.features, points.values[: points.bands], strict=False
+        ):
+            distance += weight * (gather(center, members) - color.ravel()) ** 2
         widest = np.ones(self.features.shape[1], np.float32)
         np.maximum.at(widest, members, distance)
         return widest

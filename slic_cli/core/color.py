@@ -7,13 +7,16 @@ table. A colour space is a function from (..., bands, n) levels and their white 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
+from slic_cli.core.arrays import Colors, Floats, Levels, Pixels
+from slic_cli.core.kernels.select import gather
 from slic_cli.core.ranges import find_ranges, informative_bands
 from slic_cli.errors import ImageError
-from slic_cli.raster import Array, Raster, pick_bands
+from slic_cli.raster import Raster, pick_bands
 from slic_cli.settings import Settings
 
 # A whole multiple of 255, so that 8-bit data gives the same colours in whatever type it is stored.
@@ -27,18 +30,18 @@ _TO_LAB = np.array([[0, 116, 0], [500, -500, 0], [0, 200, -200]], np.float32)
 _LUMA = _TO_RELATIVE_XYZ[1:2]
 
 
-def _fraction(levels: Array, white: int) -> Array:
+def _fraction(levels: Levels, white: int) -> Colors:
     return np.asarray(np.divide(levels, white, dtype=np.float32))
 
 
 @cache
-def _linear_light(white: int) -> Array:
+def _linear_light(white: int) -> Floats:
     coded = np.arange(white + 1) / white
     return np.where(coded > 0.04045, ((coded + 0.055) / 1.055) ** 2.4, coded / 12.92).astype(np.float32)
 
 
-def _lab_curve(light: Array) -> Array:
-    """CIE's cube root with its linear toe. The toe is a tangent, so `minimum` joins the two without a branch."""
+def _lab_curve(light: Floats) -> Floats:
+    """CIE's cube root, which is a straight line near black. That line is a tangent, so `minimum` joins the two."""
     root = light.clip(np.float32(0.008856), np.float32(2))
     # np.cbrt is six times slower than this on processors without AVX-512.
     np.log(root, out=root)
@@ -50,32 +53,32 @@ def _lab_curve(light: Array) -> Array:
 
 
 @cache
-def _lightness_table(white: int) -> Array:
+def _lightness_table(white: int) -> Floats:
     return np.asarray(116 * _lab_curve(_linear_light(white).copy()) - 16)
 
 
-def lab(levels: Array, white: int) -> Array:
-    colors: Array = _TO_LAB @ _lab_curve(_TO_RELATIVE_XYZ @ _linear_light(white).take(levels, mode="wrap"))
+def lab(levels: Levels, white: int) -> Colors:
+    colors: Colors = _TO_LAB @ _lab_curve(_TO_RELATIVE_XYZ @ gather(_linear_light(white), levels))
     colors[..., 0, :] -= 16
     return colors
 
 
-def lightness(levels: Array, white: int) -> Array:
+def lightness(levels: Levels, white: int) -> Colors:
     """Lab of a grey image, without the two axes that are zero."""
-    return _lightness_table(white).take(levels, mode="wrap")
+    return gather(_lightness_table(white), levels)
 
 
-def plain(levels: Array, white: int) -> Array:
+def plain(levels: Levels, white: int) -> Colors:
     colors = _fraction(levels, white)
     colors *= 100 / math.sqrt(levels.shape[-2])
     return colors
 
 
-def gray(levels: Array, white: int) -> Array:
+def gray(levels: Levels, white: int) -> Colors:
     return np.asarray((100 * _LUMA) @ _fraction(levels, white))
 
 
-def hsv(levels: Array, white: int) -> Array:
+def hsv(levels: Levels, white: int) -> Colors:
     """The HSV cone: hue is an angle, so it wraps round, and counts for less as colours near black or grey."""
     red, green, blue = np.moveaxis(_fraction(levels, white), -2, 0)
     value = np.maximum(np.maximum(red, green), blue)
@@ -88,7 +91,7 @@ def hsv(levels: Array, white: int) -> Array:
     return np.stack([100 * value, chroma * np.cos(hue), chroma * np.sin(hue)], axis=-2)
 
 
-Space = Callable[[Array, int], Array]
+Space = Callable[[Levels, int], Colors]
 SPACES: dict[str, Space] = {"lab": lab, "rgb": plain, "hsv": hsv, "gray": gray, "bands": plain}
 
 
@@ -105,40 +108,47 @@ class Tone:
         """Whether values of this type are levels already."""
         return dtype == np.uint8 and set(self.low) == {0} and set(self.high) == {255}
 
-    def levels(self, values: Array) -> tuple[Array, int]:
-        """Levels for (..., bands) values of the tone's bands, and the level of white. NaN becomes black."""
+    def levels(self, values: Pixels, band_axis: int = -1) -> tuple[Levels, int]:
+        """Levels for values of the tone's bands, and the level of white. NaN becomes black."""
         if self.keeps(values.dtype):
             return values, 255
-        # Whole rows at a time: broadcasting along a short axis is slow.
-        repeats = values.shape[-2] if values.ndim > 2 else 1
-        low, high = np.array(self.low), np.array(self.high)
-        gain = np.divide(DEEP_WHITE, high - low, out=np.zeros(len(low)), where=high > low)
         precision = np.float32 if values.dtype.itemsize <= 2 else np.float64
-        low, gain = np.tile(low, repeats).astype(precision), np.tile(gain, repeats).astype(precision)
-        rows = values.reshape(-1, len(low))
-        levels = np.empty(rows.shape, np.uint16)
-        step = max(1, _CHUNK_VALUES // len(low))
+        low, gain = (numbers.astype(precision) for numbers in self._scaling)
+        rows: Pixels
+        if band_axis == -1:  # whole rows at a time, since broadcasting along a short axis is slow
+            repeats = values.shape[-2] if values.ndim > 2 else 1
+            rows, low, gain = values.reshape(-1, repeats * len(low)), np.tile(low, repeats), np.tile(gain, repeats)
+        else:
+            rows = values.reshape(-1, len(low), math.prod(values.shape[band_axis + 1 :])).T
+            low, gain = low[:, None], gain[:, None]
+        levels = np.empty_like(rows, np.uint16)
+        chunk = max(1, _CHUNK_VALUES * len(rows) // max(rows.size, 1))
         with np.errstate(invalid="ignore", over="ignore"):
-            for start in range(0, len(rows), step):
-                scaled = rows[start : start + step] - low
+            for start in range(0, len(rows), chunk):
+                scaled = rows[start : start + chunk] - low
                 scaled *= gain
                 scaled += 0.5
                 if values.dtype.kind == "f":
                     scaled[np.isnan(scaled)] = 0
-                levels[start : start + step] = scaled.clip(0, DEEP_WHITE, out=scaled)
-        return levels.reshape(values.shape), DEEP_WHITE
+                levels[start : start + chunk] = scaled.clip(0, DEEP_WHITE, out=scaled)
+        return (levels if band_axis == -1 else levels.T).reshape(values.shape), DEEP_WHITE
 
-    def colors(self, values: Array) -> Array:
+    @cached_property
+    def _scaling(self) -> tuple[Floats, Floats]:
+        low, high = np.array(self.low), np.array(self.high)
+        return low, np.divide(DEEP_WHITE, high - low, out=np.zeros(len(low)), where=high > low)
+
+    def colors(self, values: Pixels) -> Colors:
         """Working colours (features, n) for (n, bands) values of the tone's bands."""
-        levels, white = self.levels(values)
-        return self.space(np.ascontiguousarray(levels.T), white)
+        return self.space(*self.levels(np.ascontiguousarray(values.T), band_axis=0))
 
 
 def choose_tone(raster: Raster, settings: Settings) -> Tone:
     count = raster.pixels.shape[-1]
-    bands = tuple(range(count)) if settings.bands is None else tuple(band - 1 for band in settings.bands)
-    if max(bands) >= count:
-        raise ImageError(f"bands (--bands) asks for band {max(bands) + 1}, but the image has {count}")
+    asked = tuple(range(count)) if settings.bands is None else tuple(band - 1 for band in settings.bands)
+    if max(asked) >= count:
+        raise ImageError(f"bands (--bands) asks for band {max(asked) + 1}, but the image has {count}")
+    bands = tuple(band for band in asked if band not in raster.empty_bands) or asked
     is_rgb = raster.is_rgb and bands == (0, 1, 2) and settings.color_space != "bands"
     if is_rgb:
         space = SPACES[settings.color_space]
@@ -146,7 +156,23 @@ def choose_tone(raster: Raster, settings: Settings) -> Tone:
         bands = informative_bands(raster.pixels, raster.valid, bands)
         space = lightness if len(bands) == 1 and settings.color_space == "lab" else plain
     if isinstance(settings.value_range, tuple):
-        black, white = settings.value_range
-        return Tone(bands, (black,) * len(bands), (white,) * len(bands), space)
-    low, high = find_ranges(pick_bands(raster.pixels, bands), raster.valid, together=is_rgb)
+        blacks, whites = zip(*_given_ranges(settings.value_range, asked, bands, count), strict=True)
+        return Tone(bands, blacks, whites, space)
+    # A photograph's values say how bright it is meant to look. A sensor's are in units of its own.
+    is_picture = is_rgb or (count == 1 and raster.metres is None)
+    low, high = find_ranges(pick_bands(raster.pixels, bands), raster.valid, together=is_rgb, is_picture=is_picture)
     return Tone(bands, tuple(low.tolist()), tuple(high.tolist()), space)
+
+
+def _given_ranges(
+    given: tuple[Any, ...], asked: tuple[int, ...], used: tuple[int, ...], count: int
+) -> list[tuple[float, float]]:
+    """One range serves all bands. Several are for the bands that were `asked` for, or else for all `count` of them."""
+    ranges = given if isinstance(given[0], tuple) else (given,) * len(asked)
+    if len(ranges) not in (len(asked), count):
+        raise ImageError(
+            f"value_range (--value-range) has {len(ranges)} ranges, but {len(asked)} bands are clustered on: "
+            "give one range, or one for each band"
+        )
+    of_band = dict(zip(asked if len(ranges) == len(asked) else range(count), ranges, strict=True))
+    return [of_band[band] for band in used]

@@ -6,9 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from slic_cli.core.arrays import INVALID as INVALID
 from slic_cli.raster import Array
 
-INVALID = -1
+
+def label_type(count: int) -> np.dtype[np.signedinteger]:
+    """The narrower type that holds ids up to `count`. Passes over a label map take time in proportion to its bytes."""
+    return np.dtype(np.int16 if count < np.iinfo(np.int16).max else np.int32)
 
 
 def along(axis: int, part: slice | int) -> tuple[slice | int, ...]:

@@ -2,40 +2,67 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from slic_cli.core.distance import Metric
-from slic_cli.raster import Array
-from slic_cli.settings import Settings
-
-# Object borders show more reliably in a* and b* than in lightness, which shading and texture also change.
-_CHROMA_WEIGHT = 1.75
-# Reducing an image smooths away some of its contrast, so colour counts for more there. By the step of the reduction;
-# a step above 4 is only taken where it leaves superpixels wide.
-_COLOR_GAIN, _COLOR_GAIN_BEYOND = {1: 1.0, 2: 1.4, 4: 2.0}, 1.5
+from slic_cli.core.arrays import Floats
+from slic_cli.core.tuning import Tuning
 
 
 @dataclass(frozen=True)
 class Grid:
-    """K; the step S and the spacing, in units of the finest axis; and a superpixel's width in pixels on each axis."""
+    """The regular grid that superpixels would form on a flat image.
 
-    count: int
-    step: float
+    interval  the paper's S, in pixels of the finest axis
+    spacing   the size of a pixel along each axis, in the same unit
+    cell      a superpixel's width in pixels along each axis
+    """
+
+    interval: float
     spacing: tuple[float, ...]
     cell: tuple[float, ...]
 
+    def finer(self, times: float) -> "Grid":
+        """The grid of `times` as many superpixels."""
+        if times == 1:
+            return self
+        factor = times ** (1 / len(self.cell))
+        return Grid(self.interval / factor, self.spacing, tuple(max(1, width / factor) for width in self.cell))
 
-@lru_cache(maxsize=8)
-def plan_grid(shape: tuple[int, ...], area: int, spacing: tuple[float, ...], count: int | None, size: float) -> Grid:
-    """The grid of `count` superpixels on `area` valid pixels or, without a count, of superpixels `size` wide."""
-    # Rounding makes 0.005,0.001 the very same as 5,1.
-    spacing = tuple(float(f"{length / min(spacing):.6g}") for length in spacing)
-    volume = area * math.prod(spacing)
-    count = count or min(area, max(1, round(volume / size ** len(shape))))
-    step = math.sqrt(volume / count) if len(shape) == 2 else math.cbrt(volume / count)
-    return Grid(count, step, spacing, _cell_widths(shape, spacing, area / count))
+
+@dataclass(frozen=True)
+class Metric:
+    """The weight of each feature's squared difference: `bands` colours, then (m / S)² for each axis."""
+
+    weights: Floats
+    bands: int
+
+    @cached_property
+    def color(self) -> Floats:
+        return np.concatenate([self.weights[: self.bands], np.zeros_like(self.weights[self.bands :])])
+
+    @cached_property
+    def position(self) -> Floats:
+        return np.asarray(self.weights - self.color)
+
+    @cached_property
+    def scale(self) -> Floats:
+        """(features, 1): multiplied by this, features lie at their true distances from each other."""
+        return np.sqrt(self.weights)[:, None]
+
+
+def relative_spacing(spacing: tuple[float, ...]) -> tuple[float, ...]:
+    """In units of the finest axis. Rounding makes 0.005,0.001 the very same as 5,1."""
+    return tuple(float(f"{length / min(spacing):.6g}") for length in spacing)
+
+
+@lru_cache(maxsize=32)
+def plan_grid(shape: tuple[int, ...], spacing: tuple[float, ...], pixels_each: float) -> Grid:
+    spacing = relative_spacing(spacing)
+    volume = pixels_each * math.prod(spacing)
+    interval = math.sqrt(volume) if len(shape) == 2 else math.cbrt(volume)
+    return Grid(interval, spacing, _cell_widths(shape, spacing, pixels_each))
 
 
 def _cell_widths(shape: tuple[int, ...], spacing: tuple[float, ...], pixels_each: float) -> tuple[float, ...]:
@@ -48,18 +75,18 @@ def _cell_widths(shape: tuple[int, ...], spacing: tuple[float, ...], pixels_each
         wanted = {axis: volume ** (1 / len(free)) / spacing[axis] for axis in free}
         for axis in free:
             widths[axis] = min(max(wanted[axis], 1), shape[axis])
-        free -= (
-            {axis for axis in free if wanted[axis] > shape[axis]} or {axis for axis in free if wanted[axis] < 1} or free
-        )
+        too_short = {axis for axis in free if wanted[axis] > shape[axis]}
+        too_coarse = {axis for axis in free if wanted[axis] < 1}
+        free -= too_short or too_coarse or free
     return tuple(widths)
 
 
-def reduced_metric(bands: int, is_lab: bool, grid: Grid, steps: tuple[int, ...], settings: Settings) -> Metric:
-    """Weights for `bands` colours and for positions on a copy reduced by `steps`."""
-    colors = [1.0] * bands
-    if is_lab and not settings.exact:
-        colors[1:] = _CHROMA_WEIGHT, _CHROMA_WEIGHT
-    colors = [weight * _COLOR_GAIN.get(max(steps), _COLOR_GAIN_BEYOND) for weight in colors]
-    axes = [settings.compactness / grid.step * length * step for length, step in zip(grid.spacing, steps, strict=True)]
-    weights: Array = np.square(colors + axes).astype(np.float32)
-    return Metric(weights, bands)
+@lru_cache(maxsize=32)
+def make_metric(
+    bands: int, is_lab: bool, grid: Grid, steps: tuple[int, ...], compactness: float, tuning: Tuning
+) -> Metric:
+    """SLIC's distance on a copy that keeps every `steps`-th pixel."""
+    gains = (1, *tuning.chroma_gains) if is_lab else (1,) * bands
+    colors = [tuning.color_gain * gain for gain in gains]
+    axes = [compactness / grid.interval * length * step for length, step in zip(grid.spacing, steps, strict=True)]
+    return Metric(np.square(colors + axes).astype(np.float32), bands)

@@ -1,4 +1,4 @@
-"""Step 1: where the centres start, and the tiles, samples and candidates with which they are then searched for."""
+"""Where the centres start, and the tiles, samples and candidates with which their pixels are then searched for."""
 
 import math
 from dataclasses import dataclass
@@ -6,73 +6,87 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from slic_cli.core.candidates import nearest_candidates
+from slic_cli.core.arrays import Counts, Floats, Indices, Positions
 from slic_cli.core.grid import Grid
-from slic_cli.core.pyramid import Pyramid
-from slic_cli.core.seeds import even_seeds, move_to_low_gradient
-from slic_cli.core.tiles import Tiling
-from slic_cli.raster import Array
+from slic_cli.core.kernels.candidates import nearest_candidates
+from slic_cli.core.kernels.tiles import Tiling
+from slic_cli.core.reduce import WorkingCopy
+from slic_cli.core.seeds import Seeds, lattice_seeds, masked_seeds, move_to_low_gradient
+from slic_cli.core.tuning import Tuning
 
-# By the number of axes.
-_CANDIDATES = {2: 7, 3: 14}
-_WINDOW_TILE = {2: 12, 3: 5}
+# By the number of axes: the centres that a tile considers, the pixels of a tile that iterations use, and the widest
+# tile where whole windows are searched.
+_CANDIDATES = {2: 8, 3: 14}
 _SAMPLE = {2: 16, 3: 32}
+_WINDOW_TILE = {2: 12, 3: 5}
 
 
 @dataclass(frozen=True)
 class Layout:
-    """All in pixels of the copy being clustered.
+    """All in pixels of the working copy.
 
-    seeds       (centres, axes)
     sample      the pixels of each tile that iterations use; None for all
-    candidates  a fixed table (see candidates.py); None to search each centre's window in every iteration
-    reach       (axes,) the half-width of that window
+    candidates  a fixed table of each tile's centres; None to search each centre's window in every iteration
+    reach       (axes,) half the width of that window
     """
 
     tiling: Tiling
-    seeds: Array
-    sample: Array | None
-    candidates: Array | None
-    reach: Array
+    seeds: Seeds
+    sample: Indices | None
+    candidates: Indices | None
+    reach: Floats
 
 
-def plan_layout(colors: Array, pyramid: Pyramid, grid: Grid, seeds: Array | None, *, exact: bool) -> Layout:
-    """The layout for (bands, images, *shape) colours. `seeds`, if given, are in full-size pixels."""
-    shape = colors.shape[2:]
-    valid = None if pyramid.masks[-1] is None else pyramid.masks[-1][0]
-    if seeds is None and not exact:
-        cell = tuple(width / step for width, step in zip(grid.cell, pyramid.steps, strict=True))
-        return _unmasked_layout(shape, grid.count, cell) if valid is None else _quick_layout(valid, grid.count, cell)
-    if seeds is None:
-        even = even_seeds(np.ones(shape, bool) if valid is None else valid, grid.count, grid.cell)
-        seeds = move_to_low_gradient(even, colors[:, 0], valid)
-    return _window_layout(shape, seeds / pyramid.steps, grid.step / np.multiply(grid.spacing, pyramid.steps))
-
-
-def _window_layout(shape: tuple[int, ...], seeds: Array, reach: Array) -> Layout:
-    """Every pixel against every centre within `reach`. Small tiles keep the lists short."""
-    sides = np.clip(np.floor(2 * reach), 1, np.minimum(shape, _WINDOW_TILE[len(shape)]))
+def plan_layout(
+    copy: WorkingCopy, shape: tuple[int, ...], grid: Grid, counts: Counts, given: Positions | None, tuning: Tuning
+) -> Layout:
+    """The layout for `counts[i]` seeds in image i, or for those `given` in pixels of the full-size `shape`."""
+    images = len(counts)
+    if given is None and copy.valid is None and not tuning.search_windows:
+        return _unmasked_layout(images, shape, copy.steps, int(counts[0]), grid)
+    if given is None and copy.valid is not None:
+        seeds = masked_seeds(copy.valid, counts, _reduced_cell(grid, copy.steps))
+    else:
+        positions = lattice_seeds(shape, int(counts[0]), grid.cell) if given is None else given
+        seeds = Seeds.for_each(images, positions / np.array(copy.steps)[:, None])
+    if tuning.move_seeds_off_edges:
+        valid = None if copy.valid is None else copy.valid[0]
+        seeds = Seeds(move_to_low_gradient(seeds.positions, copy.colors[:, 0], valid), seeds.image)
+    if not tuning.search_windows:
+        return _nearest_layout(images, copy.shape, seeds, grid, copy.steps)
+    # Small tiles keep the lists of candidates short.
+    reach = grid.interval / np.multiply(grid.spacing, copy.steps)
+    sides = np.clip(np.floor(2 * reach), 1, np.minimum(copy.shape, _WINDOW_TILE[len(shape)]))
     sides = np.minimum(sides, np.ceil(reach)).astype(int)
-    return Layout(Tiling(shape, tuple(sides.tolist())), seeds, None, None, reach)
+    return Layout(Tiling(images, copy.shape, tuple(sides.tolist())), seeds, None, None, reach)
 
 
-def _quick_layout(valid: Array, count: int, cell: tuple[float, ...]) -> Layout:
-    """A sample of each cell-sized tile against the centres that start nearest to it."""
-    tiling = Tiling(valid.shape, tuple(max(1, round(width)) for width in cell))
-    seeds = even_seeds(valid, count, cell)
-    candidates = nearest_candidates(tiling, seeds.T, _CANDIDATES[valid.ndim])
-    return Layout(tiling, seeds, _sample(tiling.sides), candidates, np.array(cell))
+def _reduced_cell(grid: Grid, steps: tuple[int, ...]) -> tuple[float, ...]:
+    return tuple(width / step for width, step in zip(grid.cell, steps, strict=True))
+
+
+def tile_sides(grid: Grid, steps: tuple[int, ...]) -> tuple[int, ...]:
+    """Tiles are about as large as superpixels, so that the nearest few centres are all that a tile needs."""
+    return tuple(max(1, round(width)) for width in _reduced_cell(grid, steps))
+
+
+def _nearest_layout(images: int, shape: tuple[int, ...], seeds: Seeds, grid: Grid, steps: tuple[int, ...]) -> Layout:
+    tiling = Tiling(images, shape, tile_sides(grid, steps))
+    candidates = nearest_candidates(tiling, seeds.positions, seeds.image, _CANDIDATES[len(shape)])
+    return Layout(tiling, seeds, _sample(tiling.sides), candidates, np.array(_reduced_cell(grid, steps)))
 
 
 @lru_cache(maxsize=8)
-def _unmasked_layout(shape: tuple[int, ...], count: int, cell: tuple[float, ...]) -> Layout:
-    """It depends on no pixel, and the images of a data set mostly share their shape."""
-    return _quick_layout(np.ones(shape, bool), count, cell)
+def _unmasked_layout(images: int, shape: tuple[int, ...], steps: tuple[int, ...], count: int, grid: Grid) -> Layout:
+    """This depends on no pixel, and the images of a data set mostly share their shape."""
+    seeds = Seeds.for_each(images, lattice_seeds(shape, count, grid.cell) / np.array(steps)[:, None])
+    reduced = tuple(-(-size // step) for size, step in zip(shape, steps, strict=True))
+    return _nearest_layout(images, reduced, seeds, grid, steps)
 
 
 @cache
-def _sample(sides: tuple[int, ...]) -> Array | None:
-    """Pixels spread evenly through a tile, by a lattice that gives each its own share of every axis."""
+def _sample(sides: tuple[int, ...]) -> Indices | None:
+    """Pixels spread evenly through a tile: each has its own share of every axis, like rooks on a chessboard."""
     count = _SAMPLE[len(sides)] * (2 if math.prod(sides) > 8 * _SAMPLE[len(sides)] else 1)
     if math.prod(sides) <= 1.5 * count:
         return None

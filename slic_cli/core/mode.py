@@ -4,14 +4,15 @@ import itertools
 
 import numpy as np
 
-from slic_cli.core.faces import INVALID, find_runs, stride_of, unravel
-from slic_cli.raster import Array
+from slic_cli.core.arrays import INVALID, Labels, Positions
+from slic_cli.core.faces import find_runs, stride_of, unravel
+from slic_cli.core.kernels.select import gather
 
 _RADIUS = 2
 _CHUNK_VOTES = 1 << 17
 
 
-def mode_filter(labels: Array) -> Array:
+def mode_filter(labels: Labels) -> Labels:
     """Filter one image's int32 labels. Invalid pixels (-1) neither vote nor change."""
     padded = np.pad(
         np.add(labels, 1, dtype=np.min_scalar_type(labels.max() + 1), casting="unsafe"), _RADIUS, mode="symmetric"
@@ -33,14 +34,14 @@ def mode_filter(labels: Array) -> Array:
     corners = np.array(strides) @ unravel(targets, labels.shape)
 
     filtered = labels.copy()
-    step = _CHUNK_VOTES // len(offsets)
-    for start in range(0, len(corners), step):
-        votes = flat.take(offsets[:, None] + corners[start : start + step], mode="wrap")
-        filtered.ravel()[targets[start : start + step]] = _most_common(votes) - 1
+    chunk = _CHUNK_VOTES // len(offsets)
+    for start in range(0, len(corners), chunk):
+        votes = gather(flat, offsets[:, None] + corners[start : start + chunk])
+        filtered.ravel()[targets[start : start + chunk]] = _most_common(votes) - 1
     return filtered
 
 
-def close_gaps(labels: Array, centers: Array) -> tuple[Array, Array]:
+def close_gaps(labels: Labels, centers: Positions) -> tuple[Labels, Positions]:
     """Renumber the labels so that none is unused, and drop the centres of those that were."""
     present = np.zeros(len(centers) + 1, bool)
     present[find_runs(labels).labels] = True
@@ -50,7 +51,7 @@ def close_gaps(labels: Array, centers: Array) -> tuple[Array, Array]:
     return np.append(present.cumsum() - 1, INVALID).astype(np.int32)[labels], centers[present]
 
 
-def _most_common(votes: Array) -> Array:
+def _most_common(votes: Labels) -> Labels:
     """The smallest of the most frequent non-zero values in each column."""
     counts = np.zeros(votes.shape, np.uint8)
     for first, vote in enumerate(votes):

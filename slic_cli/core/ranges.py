@@ -1,4 +1,4 @@
-"""Which values count as black and white, so that one compactness suits all data. docs/inputs.md gives the rule."""
+"""Which values count as black and white, so that one compactness suits all data. docs/algorithm.md gives the rule."""
 
 import math
 from collections import defaultdict
@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from slic_cli.raster import Array
+from slic_cli.core.arrays import Floats, Indices, Mask, Pixels
 
 _SAMPLE_PIXELS, _PROBE_PIXELS = 6000, 250
 _TAIL = 0.005
@@ -14,6 +14,8 @@ _TAIL = 0.005
 _PURE_NOISE, _MOSTLY_NOISE, _ROUGH, _QUIET = 5.2, 10, 25, 100
 # How many times the range objects must span. The tails of noise itself reach less far than the first.
 _BEYOND_NOISE, _FAR_BRIGHTER = 2.5, 15
+# A fill value lies this many times the scene's range beyond it, and keeps this share as room to stay distinct.
+_FILL_GAP, _FILL_ROOM, _LEAST_SCENE = 0.5, 0.2, 0.03
 _CHUNK_VALUES = 1 << 19
 
 
@@ -25,34 +27,65 @@ def type_range(dtype: np.dtype[np.generic]) -> tuple[float, float]:
     return float(limits.min), float(limits.max)
 
 
-def find_ranges(pixels: Array, valid: Array | None, *, together: bool) -> tuple[Array, Array]:
-    """Black and white for each band of (*shape, bands) pixels, or one pair for all of them if `together`."""
+def find_ranges(
+    pixels: Pixels, valid: Mask | None, *, together: bool, is_picture: bool = True
+) -> tuple[Floats, Floats]:
+    """Black and white for each band of (*shape, bands) pixels, or one pair for all of them if `together`.
+
+    A picture leans towards its type's range. Measurements get the same range whatever type they are stored in.
+    """
     black, white = type_range(pixels.dtype)
-    bands = pixels.shape[-1]
-    if pixels.dtype.itemsize == 1 or (valid is not None and not valid.any()):
-        return np.full(bands, black), np.full(bands, white)
+    nominal = np.full(pixels.shape[-1], black), np.full(pixels.shape[-1], white)
+    if (is_picture and pixels.dtype.itemsize == 1) or (valid is not None and not valid.any()):
+        return nominal
     values, neighbours = _sample(pixels, valid)
-    if _is_8_bit(values, black, white):
-        return np.full(bands, black), np.full(bands, white)
+    trust = (
+        _trust_in_type(values, black, white, is_rgb_float=together and pixels.dtype.kind == "f") if is_picture else 0
+    )
+    if trust == 1:
+        return nominal
     low, high = _robust_ranges(pixels, valid, values, neighbours)
     if together:
-        low, high = np.full(bands, low.min()), np.full(bands, high.max())
-    slack = 0.01 * (white - black)
-    fills_type = (high - low >= (white - black) / 2) & (low >= black - slack) & (high <= white + slack)
-    return np.where(fills_type, black, low), np.where(fills_type, white, high)
+        low, high = np.full(len(low), low.min()), np.full(len(low), high.max())
+    if is_picture:
+        share, overflow = (high[0] - low[0]) / (white - black), max(black - low[0], high[0] - white) / (white - black)
+        trust = max(trust, _ramp(share, 0.25, 0.5) * _ramp(overflow, 0.2, 0.02))
+    return nominal if trust == 1 else (low + trust * (black - low), high + trust * (white - high))
 
 
-def informative_bands(pixels: Array, valid: Array | None, bands: tuple[int, ...]) -> tuple[int, ...]:
+def _ramp(value: float, start: float, end: float) -> float:
+    """0 at `start`, 1 at `end`, and a slope between, so that a small change in an image is a small change here."""
+    return min(max(float(value - start) / (end - start), 0), 1)
+
+
+def _trust_in_type(values: Floats, black: float, white: float, *, is_rgb_float: bool) -> float:
+    """How sure it is, from 0 to 1, that a picture is meant to be shown on its type's range, however dark it is."""
+    levels = (values - black) * (255 / (white - black))
+    darkest, brightest = levels.min(), levels.max()
+    if darkest < -50 or brightest > 305:
+        return 0
+    # Colour from 0 to 1 is a photograph, unless it is so faint that 8 bits would show next to nothing.
+    if trust := is_rgb_float * _ramp(brightest - darkest, 1, 4) * _ramp(max(-darkest, brightest - 255), 50, 15):
+        return trust
+    # Otherwise the evidence is that the values lie on or near the 256 levels. Black fits any scale, so is no evidence.
+    if brightest < 0.5 or not (levels := levels[levels >= 0.5][::7]).size:
+        return 0
+    nearness = 1 - 4 * np.abs(levels - np.rint(levels)).mean()  # 0 for values that fall anywhere
+    # Measurements that span just a level or two are near one by chance, so those must be exact.
+    return _ramp(nearness, 0.2, 0.5) if np.ptp(levels) > 3 else float(nearness > 0.9999)
+
+
+def informative_bands(pixels: Pixels, valid: Mask | None, bands: tuple[int, ...]) -> tuple[int, ...]:
     """`bands` without the constant ones, which would dilute the rest, and once each if all are repeated alike."""
     if len(bands) == 1 or (valid is not None and not valid.any()):
         return bands
 
-    def equal(band: int, other: Array) -> bool:
+    def equal(band: int, other: Pixels) -> bool:
         differs = pixels[..., band] != other
         return not (differs if valid is None else differs & valid).any()
 
     # A few pixels rule out nearly every band, so that few need a full look.
-    probe = pixels.reshape(-1, pixels.shape[-1])[_spread(pixels.shape[:-1], valid, _PROBE_PIXELS)].T
+    probe = pixels.reshape(-1, pixels.shape[-1])[spread_sample(pixels.shape[:-1], valid, _PROBE_PIXELS)].T
     flat = (probe == probe[:, :1]).all(axis=1)
     bands = tuple(band for band in bands if not (flat[band] and equal(band, probe[band, 0]))) or bands[:1]
     alike = defaultdict(list)
@@ -64,7 +97,7 @@ def informative_bands(pixels: Array, valid: Array | None, bands: tuple[int, ...]
     return bands
 
 
-def _spread(shape: tuple[int, ...], valid: Array | None, wanted: int) -> Array:
+def spread_sample(shape: tuple[int, ...], valid: Mask | None, wanted: int) -> Indices:
     """The flat indices of about `wanted` valid pixels from all over the image."""
     size = math.prod(shape)
     stride = max(1, (size if valid is None else int(np.count_nonzero(valid))) // wanted)
@@ -76,10 +109,10 @@ def _spread(shape: tuple[int, ...], valid: Array | None, wanted: int) -> Array:
     return np.flatnonzero(valid.ravel()[first::stride]) * stride + first
 
 
-def _sample(pixels: Array, valid: Array | None) -> tuple[Array, Array]:
+def _sample(pixels: Pixels, valid: Mask | None) -> tuple[Floats, Floats]:
     """Valid pixels, and the pixel after each (itself if that is invalid), as (bands, n)."""
     flat = pixels.reshape(-1, pixels.shape[-1])
-    chosen = _spread(pixels.shape[:-1], valid, _SAMPLE_PIXELS)
+    chosen = spread_sample(pixels.shape[:-1], valid, _SAMPLE_PIXELS)
     after = np.minimum(chosen + 1, len(flat) - 1)
     if valid is not None:
         after = np.where(valid.ravel()[after], after, chosen)
@@ -87,50 +120,73 @@ def _sample(pixels: Array, valid: Array | None) -> tuple[Array, Array]:
     return values, neighbours
 
 
-def _is_8_bit(values: Array, black: float, white: float) -> bool:
-    """Whether these are 8-bit values stretched over a deeper type. Zeros fit any scale, so they are no evidence."""
-    levels = (values[values != black][::7] - black) * (255 / (white - black))
-    on_a_level = (np.abs(levels - np.rint(levels)) < 1e-4) & (levels > 0.5) & (levels < 255.5)
-    return bool(levels.size) and bool(on_a_level.mean() > 0.99)
-
-
-def _robust_ranges(pixels: Array, valid: Array | None, values: Array, neighbours: Array) -> tuple[Array, Array]:
-    """The range of each band without its tails, widened where that would leave little but noise."""
-    tail = int(_TAIL * values.shape[1])
-    low, high = np.sort(values, axis=1)[:, [tail, -1 - tail]].T
+def _robust_ranges(pixels: Pixels, valid: Mask | None, values: Floats, neighbours: Floats) -> tuple[Floats, Floats]:
+    """The range of each band without its tails and fill values, widened where that would leave little but noise."""
+    low, high, fill_below, fill_above = _scene_ranges(np.sort(values, axis=1))
     ends = low[:, None], high[:, None]
-    noise = np.abs(values.clip(*ends) - neighbours.clip(*ends)).mean(axis=1)
-    noisy = high - low <= _ROUGH * noise
-    # A range with some structure may be a vignetted field or a textured scene. It only yields to far brighter objects.
-    far = np.where(high - low <= _MOSTLY_NOISE * noise, _BEYOND_NOISE, _FAR_BRIGHTER) * (high - low)
+    steps = np.abs(values.clip(*ends) - neighbours.clip(*ends))
+    filled = fill_below | fill_above
+    if filled.any():
+        in_scene = (values >= ends[0]) & (values <= ends[1])
+        steps[filled] *= (in_scene / in_scene.mean(axis=1, keepdims=True))[filled]
+    noise, width = steps.mean(axis=1), high - low
+    # A range with some structure may be a vignetted field or a textured scene. It only yields to far brighter objects,
+    # and never to a fill value.
+    noisy = width <= np.where(filled, _MOSTLY_NOISE, _ROUGH) * noise
+    far = np.where(width <= _MOSTLY_NOISE * noise, _BEYOND_NOISE, _FAR_BRIGHTER) * width
     darkest, brightest = low, high
     if noisy.any() and (noisy & ~(_full_range(pixels) <= far)).any():
         darkest, brightest = _object_extremes(pixels, valid, low)
     room = np.where(noise > 0, _QUIET * noise, np.inf)
     wide_low, wide_high = np.clip(darkest, high - room, low), np.clip(brightest, high, low + room)
     has_objects = noisy & (brightest - darkest > far)
-    blank = noisy & ~has_objects & (high - low <= _PURE_NOISE * noise)
-    low, high = np.where(has_objects, wide_low, low), np.where(has_objects, wide_high, high)
+    blank = noisy & ~has_objects & (width <= _PURE_NOISE * noise)
+    low = np.where(has_objects, wide_low, low - fill_below * _FILL_ROOM * width)
+    high = np.where(has_objects, wide_high, high + fill_above * _FILL_ROOM * width)
     return low, high if blank.all() else np.where(blank, low + _QUIET * noise, high)
 
 
-def _full_range(pixels: Array) -> Array:
+def _scene_ranges(ordered: Floats) -> tuple[Floats, Floats, Mask, Mask]:
+    """For sorted (bands, n) values: each band's ends without its tails, and whether a fill value lies beyond each.
+
+    A fill value is one exact value far from all the rest, such as a burned-in scale bar or an untagged margin.
+    """
+    count = ordered.shape[1]
+    tail = int(_TAIL * count)
+    low, high = ordered[:, tail].copy(), ordered[:, -1 - tail].copy()
+    below, above = np.zeros(len(low), bool), np.zeros(len(low), bool)
+    repeats_low, repeats_high = ((ordered == end[:, None]).sum(axis=1) >= max(2, tail // 2) for end in (low, high))
+    for band in np.flatnonzero(repeats_low | repeats_high):
+        values = ordered[band]
+        rest = values[values.searchsorted(low[band], "right") : values.searchsorted(high[band])]
+        if len(rest) < _LEAST_SCENE * count:
+            continue
+        inner = rest[int(_TAIL * len(rest))], rest[-1 - int(_TAIL * len(rest))]
+        gap = _FILL_GAP * (inner[1] - inner[0])
+        if repeats_low[band] and inner[0] - low[band] > gap > 0:
+            low[band], below[band] = inner[0], True
+        if repeats_high[band] and high[band] - inner[1] > gap > 0:
+            high[band], above[band] = inner[1], True
+    return low, high, below, above
+
+
+def _full_range(pixels: Pixels) -> Floats:
     """Each band's range over all pixels: a quick bound on what `_object_extremes` can find."""
     rows = pixels.reshape(-1, *pixels.shape[-2:])
     with np.errstate(invalid="ignore", over="ignore"):
         return np.asarray(rows.max(axis=0).max(axis=0).astype(np.float64) - rows.min(axis=0).min(axis=0))
 
 
-def _object_extremes(pixels: Array, valid: Array | None, typical: Array) -> tuple[Array, Array]:
+def _object_extremes(pixels: Pixels, valid: Mask | None, typical: Floats) -> tuple[Floats, Floats]:
     """The lowest and highest value of each band that two neighbouring pixels reach, so that no hot pixel counts."""
     width, bands = pixels.shape[-2:]
     rows = pixels.reshape(-1, width, bands)
     darkest = brightest = typical = typical.astype(pixels.dtype)
-    step = max(1, _CHUNK_VALUES // (width * bands))
-    for start in range(0, len(rows), step):
-        chunk = rows[start : start + step + 1]
+    rows_at_once = max(1, _CHUNK_VALUES // (width * bands))
+    for start in range(0, len(rows), rows_at_once):
+        chunk = rows[start : start + rows_at_once + 1]
         if valid is not None:
-            chunk = np.where(valid.reshape(-1, width, 1)[start : start + step + 1], chunk, typical)
+            chunk = np.where(valid.reshape(-1, width, 1)[start : start + rows_at_once + 1], chunk, typical)
         for one, other in ((chunk[:, :-1], chunk[:, 1:]), (chunk[:-1], chunk[1:])):
             if one.size:
                 # Down the columns first, which leaves little for the slow reduction over a short axis.

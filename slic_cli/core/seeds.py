@@ -1,44 +1,92 @@
-"""Exactly K centres, spread evenly over the valid pixels."""
+"""Step 1: exactly K starting positions, spread evenly over the valid pixels.
+
+An image is cut into strips about one superpixel across. Each strip gets seeds in proportion to its valid area, and
+they share that area equally along it.
+"""
 
 import itertools
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
+from slic_cli.core.arrays import Colors, Counts, Indices, Mask, Positions
 from slic_cli.core.faces import unravel
-from slic_cli.raster import Array
+from slic_cli.raster import Window
 
 
-def even_seeds(valid: Array, count: int, cell: tuple[float, ...]) -> Array:
-    """Positions (count, axes) on valid pixels.
+@dataclass(frozen=True)
+class Seeds:
+    """Starting positions, and the image of the stack that each is in, which never decreases."""
 
-    The image is cut into strips about a cell across. Each gets seeds in proportion to its valid area, and they
-    share that area equally along it.
-    """
-    cuts = [_cuts(size, width) for size, width in zip(valid.shape[:-1], cell, strict=False)]
-    if count < np.prod([len(edges) - 1 for edges in cuts]):
-        cuts = [_cuts(size, 1.5 * width) for size, width in zip(valid.shape[:-1], cell, strict=False)]
-    # The pixels across each strip, as row numbers of the flat image, middle first. Short strips repeat a pixel.
-    rows, real = _cross_sections(valid.shape[:-1], cuts)
-    sections = valid.reshape(-1, valid.shape[-1])[rows] & real[..., None]
+    positions: Positions
+    image: Indices
+
+    @classmethod
+    def for_each(cls, images: int, positions: Positions) -> "Seeds":
+        """The same positions in every image."""
+        return cls(np.tile(positions.astype(np.float32), images), np.arange(images).repeat(positions.shape[1]))
+
+
+def _strips(shape: tuple[int, ...], count: int, cell: tuple[float, ...]) -> list[int]:
+    """How many strips lie side by side along each axis but the last."""
+    strips = [min(size, max(1, round(size / width))) for size, width in zip(shape[:-1], cell, strict=False)]
+    return strips if math.prod(strips) <= count else [max(1, round(across / 1.5)) for across in strips]
+
+
+def lattice_seeds(
+    shape: tuple[int, ...], count: int, cell: tuple[float, ...], within: Window | None = None
+) -> Positions:
+    """The seeds of an image without a mask; or just those `within` a window, at the cost of that window alone."""
+    strips = _strips(shape, count, cell)
+    box = within or tuple(slice(0, size) for size in shape)
+    ranges = [
+        np.arange(*map(int, _cells_within(part, across, size)))
+        for part, across, size in zip(box, strips, shape, strict=False)
+    ]
+    across_at = [grid.ravel() for grid in np.meshgrid(*ranges, indexing="ij")]
+    # Strips with one seed more come first, and not in between, so that a flat image gets nearly a square grid.
+    fewer, longer = divmod(count, math.prod(strips))
+    seeds_in = fewer + (np.ravel_multi_index(across_at, strips) < longer)
+    first, stop = _cells_within(box[-1], seeds_in, shape[-1])
+    strip = np.arange(len(seeds_in)).repeat(stop - first)
+    along_at = np.arange(len(strip)) - ((stop - first).cumsum() - stop)[strip]
+    shares = [(at[strip] + 0.5) / across for at, across in zip(across_at, strips, strict=True)]
+    shares.append((along_at + 0.5) / seeds_in[strip])
+    return np.array([share * size - 0.5 for share, size in zip(shares, shape, strict=True)])
+
+
+def _cells_within(part: slice, cells: int | Counts, size: int) -> tuple[Indices, Indices]:
+    """Of `cells` equal ones along an axis, the first whose middle lies in `part`, and the one after the last."""
+    first, stop = (-((size - 2 * np.int64(end) * cells) // (2 * size)) for end in (part.start, part.stop))
+    return np.asarray(first), np.asarray(stop)
+
+
+def masked_seeds(valid: Mask, counts: Counts, cell: tuple[float, ...]) -> Seeds:
+    """`counts[i]` seeds on the valid pixels of image i."""
+    images, shape = len(valid), valid.shape[1:]
+    cuts = [
+        (np.arange(across + 1) * size + across // 2) // across
+        for across, size in zip(_strips(shape, math.prod(shape), cell), shape, strict=False)
+    ]
+    rows, real = _cross_sections(shape[:-1], cuts)
+    # (images * strips, pixels across the strip, pixels along it)
+    sections = (valid.reshape(images, -1, shape[-1])[:, rows] & real[..., None]).reshape(-1, rows.shape[1], shape[-1])
     area = sections.sum(axis=1, dtype=np.min_scalar_type(rows.shape[1])).ravel().cumsum(dtype=np.int64)
-    strip_ends = np.concatenate([[0], area[valid.shape[-1] - 1 :: valid.shape[-1]]])
-    seed_ends = (strip_ends * count + area[-1] // 2) // area[-1]
-    seeds_in = np.diff(seed_ends)
-    strip = np.repeat(np.arange(len(seeds_in)), seeds_in)
-    share = (np.arange(count) - seed_ends[strip] + 0.5) / seeds_in[strip]
-    rank = strip_ends[strip] + (share * np.diff(strip_ends)[strip]).astype(np.int64)
-    column = np.searchsorted(area, rank, side="right") - strip * valid.shape[-1]
-    row = rows[strip, sections[strip, :, column].argmax(axis=1)]
-    return np.stack([*unravel(row, valid.shape[:-1]), column], axis=1)
+    strip_ends = area[shape[-1] - 1 :: shape[-1]]
+    strip_areas = np.diff(strip_ends, prepend=0)
+    so_far = strip_areas.reshape(images, -1).cumsum(axis=1)
+    seeds_in = np.diff((so_far * counts[:, None] + so_far[:, -1:] // 2) // so_far[:, -1:], prepend=0).ravel()
+    strip = np.arange(len(seeds_in)).repeat(seeds_in)
+    share_left = (seeds_in.cumsum()[strip] - np.arange(len(strip)) - 0.5) / seeds_in[strip]
+    rank = strip_ends[strip] - np.ceil(share_left * strip_areas[strip]).astype(np.int64)
+    column = area.searchsorted(rank, side="right") - strip * shape[-1]
+    row = rows[strip % len(rows), sections[strip, :, column].argmax(axis=1)]
+    return Seeds(np.array([*unravel(row, shape[:-1]), column], np.float32), strip // len(rows))
 
 
-def _cuts(size: int, width: float) -> Array:
-    strips = min(size, max(1, round(size / width)))
-    return (np.arange(strips + 1) * size + strips // 2) // strips
-
-
-def _cross_sections(shape: tuple[int, ...], cuts: list[Array]) -> tuple[Array, Array]:
-    """For each strip, its rows (strips, n) from the middle outwards, and which of them are inside it."""
+def _cross_sections(shape: tuple[int, ...], cuts: list[Indices]) -> tuple[Indices, Mask]:
+    """For each strip, its rows (strips, n) from the middle outwards. Narrow strips are padded, with the mask false."""
     rows, real, distance = np.zeros((1, 1), np.intp), np.ones((1, 1), bool), np.zeros(1)
     for size, edges in zip(shape, cuts, strict=True):
         widths = np.diff(edges)[:, None]
@@ -53,20 +101,19 @@ def _cross_sections(shape: tuple[int, ...], cuts: list[Array]) -> tuple[Array, A
     return rows[:, order], real[:, order]
 
 
-def move_to_low_gradient(seeds: Array, colors: Array, valid: Array | None) -> Array:
-    """Move each seed to the flattest pixel of its 3x3 neighbourhood in (features, *shape) colours. Ties stay put."""
-    axes = seeds.shape[1]
-    last = np.array(colors.shape[1:]) - 1
+def move_to_low_gradient(seeds: Positions, colors: Colors, valid: Mask | None) -> Positions:
+    """Move each seed of one image to the flattest pixel of its 3x3 neighbourhood. Ties stay put."""
+    axes, last = len(seeds), np.array(colors.shape[1:]) - 1
     offsets = np.array(sorted(itertools.product((-1, 0, 1), repeat=axes), key=any))
 
-    def step(origin: Array, offset: Array) -> Array:
-        """One step from `origin`, or none where it would leave the valid pixels."""
+    def moved(origin: Indices, offset: Indices) -> Indices:
+        """`origin + offset`, or `origin` where that would leave the valid pixels."""
         target = (origin + offset).clip(0, last)
         return target if valid is None else np.where(valid[(*target.T,)].T[..., None], target, origin)
 
-    options = step(seeds[:, None], offsets)
+    options = moved((seeds.T[:, None] + 0.5).astype(np.intp), offsets)
     gradient = sum(
-        ((colors[:, *step(options, unit).T] - colors[:, *step(options, -unit).T]) ** 2).sum(axis=0)
+        ((colors[:, *moved(options, unit).T] - colors[:, *moved(options, -unit).T]) ** 2).sum(axis=0)
         for unit in np.eye(axes, dtype=int)
     )
-    return np.asarray(options[np.arange(len(seeds)), np.argmin(gradient, axis=0)])
+    return np.asarray(options[np.arange(len(options)), np.argmin(gradient, axis=0)].T, np.float32)

@@ -1,116 +1,183 @@
-"""SLIC, stage by stage. docs/algorithm.md explains the five steps and the default's shortcuts."""
+"""SLIC, stage by stage. docs/algorithm.md explains the five steps, and tuning.py what the default changes."""
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from slic_cli.core.arrays import INVALID, ColorsAt, Counts, Features, Labels, Mask, Pixels, Positions
 from slic_cli.core.assign import nearest
-from slic_cli.core.cluster import cluster
+from slic_cli.core.borders import sweep_borders
+from slic_cli.core.cleanup import Cleanup, clean_up
+from slic_cli.core.cluster import cluster, separate_outliers
 from slic_cli.core.color import Tone, lab
-from slic_cli.core.connectivity import Merging, connect
-from slic_cli.core.distance import Metric
-from slic_cli.core.faces import unravel
-from slic_cli.core.grid import Grid, reduced_metric
+from slic_cli.core.faces import label_type
+from slic_cli.core.grid import Grid, Metric, make_metric
+from slic_cli.core.kernels.select import gather
 from slic_cli.core.layout import plan_layout
+from slic_cli.core.merge import MergeRule
 from slic_cli.core.mode import close_gaps, mode_filter
-from slic_cli.core.pieces import ColorsAt
-from slic_cli.core.pyramid import plan_pyramid
-from slic_cli.core.refine import Evidence, enlarge
-from slic_cli.core.smooth import working_colors
-from slic_cli.raster import Array, Raster
+from slic_cli.core.pieces import estimated_sums, exact_sums
+from slic_cli.core.reduce import WorkingCopy, working_copy
+from slic_cli.core.tuning import Tuning
+from slic_cli.core.upsample import FullSize, upsample
 from slic_cli.settings import Settings
 
-# Raise this whenever the same input and settings could give other labels: resuming a run relies on it.
-ALGORITHM_VERSION = 1
+# Raise this whenever the same input and settings could give other labels. A test holds it to that.
+ALGORITHM_VERSION = 2
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Images of one shape, to be segmented each on its own. A mask is None if it would be true everywhere.
+
+    pixels       (images, *shape, bands), of the tone's bands
+    labelled     (images, *shape): the pixels that get a label
+    main         those of them that are clustered; the rest are islands
+    main_counts  the superpixels in each image's main area
+    counts       those in each whole image
+    """
+
+    pixels: Pixels
+    tone: Tone
+    labelled: Mask | None
+    main: Mask | None
+    main_counts: Counts
+    counts: Counts
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to segment them. `seeds` replace the even ones; with `keep_ids`, id i is what grew from seed i."""
+
+    settings: Settings
+    tuning: Tuning
+    grid: Grid
+    steps: tuple[int, ...]
+    seeds: Positions | None = None
+    keep_ids: bool = False
+
+    def metric(self, tone: Tone, bands: int, steps: tuple[int, ...] | None = None) -> Metric:
+        steps = steps or (1,) * len(self.steps)
+        return make_metric(bands, tone.space is lab, self.grid, steps, self.settings.compactness, self.tuning)
+
+    @property
+    def merges(self) -> bool:
+        return self.settings.cleanup in ("similar", "largest")
 
 
 @dataclass(frozen=True)
 class Superpixels:
-    """int32 labels from 0 (INVALID where there is none), their (ids, axes) centres, and each iteration's movement."""
+    """One image's int32 labels from 0, their (ids, axes) centres, and each iteration's movement."""
 
-    labels: Array
-    centers: Array
+    labels: Labels
+    centers: Positions
     movement: list[float]
 
 
-def can_stack(raster: Raster, settings: Settings) -> bool:
-    """Whether an image may share a call to `slic` with others of its shape and tone. Its result is the same."""
-    return raster.valid is None and not settings.exact
+def slic(stack: Stack, plan: Plan) -> list[Superpixels]:
+    shape, settings = stack.pixels.shape[:-1], plan.settings
+    copy = working_copy(stack.pixels, stack.main, stack.tone, plan.grid, plan.steps, settings.sigma, plan.tuning)
+    labels, means, image, movements = segment_copy(copy, shape[1:], stack.tone, stack.main_counts, plan)
+
+    # Back to full size.
+    is_reduced, metric = max(plan.steps) > 1, plan.metric(stack.tone, len(copy.colors))
+    full_size = FullSize(shape, color_reader(stack.pixels, stack.tone), stack.main, metric, settings.compactness)
+    if is_reduced:
+        labels = upsample(labels, plan.steps, means, full_size, plan.tuning)
+    if settings.min_area or (stack.main is not None and (is_reduced or (stack.counts > stack.main_counts).any())):
+        labels, means, image = _keep_promises(labels, means, image, stack, plan, full_size)
+    return _unstack(labels, means[metric.bands :], image, movements, settings)
 
 
-def slic(
-    pixels: Array, valid: Array | None, tone: Tone, grid: Grid, settings: Settings, seeds: Array | None = None
-) -> list[Superpixels]:
-    """Segment a stack of images (images, *shape, bands). `valid` is (1, *shape), and `seeds` (K, axes)."""
-    shape, shortcuts = pixels.shape[1:-1], not settings.exact
-    sigmas = [settings.sigma / length for length in grid.spacing] if settings.sigma else None
-    pyramid = plan_pyramid(shape, grid.cell, valid, reduce=shortcuts, smooth=shortcuts and settings.sigma is None)
-    colors = working_colors(pixels, tone, pyramid, sigmas, exact=settings.exact)
-    bands = len(colors)
-    metric = reduced_metric(bands, tone.space is lab, grid, pyramid.steps, settings)
-    to_full_size = np.array([1] * bands + list(pyramid.steps), np.float32)
+def segment_copy(
+    copy: WorkingCopy, shape: tuple[int, ...], tone: Tone, counts: Counts, plan: Plan
+) -> tuple[Labels, Features, Counts, list[list[float]]]:
+    """The five steps on the working copy of images of `shape`.
+
+    Returns its labels, each id's mean features with full-size positions, each id's image, and each image's movements.
+    """
+    settings, tuning = plan.settings, plan.tuning
+    metric = plan.metric(tone, len(copy.colors), copy.steps)
 
     # Step 1: place the centres.
-    layout = plan_layout(colors, pyramid, grid, seeds, exact=settings.exact)
+    seed_grid = plan.grid.finer(tuning.seeds_per_superpixel)
+    room = (
+        math.prod(copy.shape) if copy.valid is None else np.count_nonzero(copy.valid.reshape(len(counts), -1), axis=1)
+    )
+    seed_counts = np.minimum((counts * tuning.seeds_per_superpixel).astype(np.int64), room)
+    layout = plan_layout(copy, shape, seed_grid, seed_counts, plan.seeds, tuning)
 
     # Steps 2 to 4: assign the pixels and move the centres until they rest.
-    labels, centers, movements = cluster(colors, pyramid.masks[-1], layout, metric, to_full_size, settings)
+    search_metric = make_metric(metric.bands, tone.space is lab, seed_grid, copy.steps, settings.compactness, tuning)
+    labels, means, movements = cluster(copy, layout, search_metric, settings, tuning)
+    image = layout.seeds.image
 
-    # Step 5: merge stray fragments.
-    merging = None
-    if settings.cleanup in ("similar", "largest"):
-        by_size = settings.cleanup == "largest"
-        merging = Merging(grid.count, metric, by_size, _trade(settings) if shortcuts and not by_size else 0)
-        labels, centers = connect(labels, lambda at: colors.reshape(bands, -1).take(at, axis=1, mode="wrap"), merging)
-    else:
-        labels = np.subtract(labels, 1, dtype=np.int32)
-    centers = centers * to_full_size[:, None]
-
-    # Back to full size, one image at a time.
-    results = []
-    for image, (own, means), movement in zip(pixels, _unstack(labels, centers), movements, strict=True):
-        if pyramid.halvings:
-            colors_at = _reader(image, tone)
-            evidence = Evidence(colors_at, means[:bands], metric.weights[:bands], settings.compactness, grid.step)
-            own, bare = enlarge(own, shape, pyramid, evidence)
-            if len(bare) or means.shape[1] != grid.count:
-                rule = merging and replace(merging, metric=Metric(metric.weights / to_full_size**2, bands), trade=0)
-                own, means = _label_the_rest(own, bare, means, colors_at, rule)
-        positions = means[bands:].T.astype(np.float64)
-        if settings.cleanup == "mode":
-            own, positions = close_gaps(mode_filter(own), positions)
-        results.append(Superpixels(own, positions, movement))
-    return results
+    # Step 5: merge stray fragments, and tidy the borders that this leaves.
+    if plan.merges:
+        if tuning.outlier_distance is not None:
+            labels = separate_outliers(labels, copy, means, metric, tuning.outlier_distance)
+        labels, pieces = clean_up(labels, np.minimum(counts, room), _first_cleanup(copy, metric, plan))
+        means, image = pieces.means[:, 1:], pieces.image[1:]
+        if tuning.sweeps and max(copy.steps) >= tuning.sweep_step:
+            labels, means = sweep_borders(labels, pieces, copy, metric, settings.compactness, tuning)
+    return labels, means * np.array([1] * metric.bands + list(copy.steps), np.float32)[:, None], image, movements
 
 
-def _trade(settings: Settings) -> float:
-    """The weight of position in merging. It stays as at the default m for any lower one, or sizes would run wild."""
-    return 0.3 * max(1, Settings.compactness / settings.compactness) ** 2
-
-
-def _reader(pixels: Array, tone: Tone) -> ColorsAt:
+def color_reader(pixels: Pixels, tone: Tone) -> ColorsAt:
     flat = pixels.reshape(-1, pixels.shape[-1])
-    return lambda at: tone.colors(flat.take(at, axis=0))
+    return lambda at: tone.colors(gather(flat, at, 0))
 
 
-def _label_the_rest(
-    labels: Array, bare: Array, centers: Array, colors_at: ColorsAt, merging: Merging | None
-) -> tuple[Array, Array]:
-    """Deal with the `bare` pixels: islands and thin parts of a mask, which the reduced copy lost."""
-    if merging is None:
-        positions = np.array(unravel(bare, labels.shape))
-        labels.ravel()[bare] = nearest(centers[-len(positions) :].T, positions.T)
-        return labels, centers
-    labels.ravel()[bare] = centers.shape[1]
-    labels += 1
-    labels, centers = connect(labels.view(np.uint32)[None], colors_at, merging)
-    return labels[0], centers
+def _first_cleanup(copy: WorkingCopy, metric: Metric, plan: Plan) -> Cleanup:
+    tuning, cell = plan.tuning, math.prod(plan.grid.cell)
+    if plan.settings.min_area:
+        tuning = replace(tuning, speck=max(tuning.speck, 1.1 * float(plan.settings.min_area) / cell))
+    # Reducing a ragged mask cuts off crumbs that are joined to the rest at full size.
+    has_crumbs = copy.valid is not None and max(copy.steps) > 1
+    return Cleanup(
+        exact_sums(copy.colors),
+        MergeRule(metric, tuning, by_size=plan.settings.cleanup == "largest"),
+        use_ward=tuning.use_ward,
+        kept_ids=plan.seeds.shape[1] if plan.keep_ids and plan.seeds is not None else 0,
+        loose_area=has_crumbs * 0.3 * cell / math.prod(copy.steps),
+    )
 
 
-def _unstack(labels: Array, centers: Array) -> Iterator[tuple[Array, Array]]:
-    """Each image's labels, from 0, and its (features, ids) centres."""
-    each = centers.shape[1] // len(labels)
+def _keep_promises(
+    labels: Labels, means: Features, image: Counts, stack: Stack, plan: Plan, full_size: FullSize
+) -> tuple[Labels, Features, Counts]:
+    """Settle what only shows at full size: superpixels that the mask cuts or that are too small, and islands."""
+    bands, settings, count = full_size.metric.bands, plan.settings, means.shape[1]
+    labels = labels.astype(np.int32 if not plan.merges else label_type(count + len(labels)), copy=False)
+    if stack.main is not None and stack.labelled is not None:
+        labels |= stack.main.view(np.int8) - 1
+        bare = np.flatnonzero((labels == INVALID) & stack.labelled)
+        at = np.array(np.unravel_index(bare, labels.shape))
+        labels.ravel()[bare] = count if plan.merges or not len(bare) else nearest(means[bands:], at[1:])
+    if not plan.merges:
+        return labels, means, image
+    rule = MergeRule(full_size.metric, plan.tuning, settings.cleanup == "largest", float(settings.min_area or 0))
+    kept_ids = int(stack.main_counts[0]) if plan.keep_ids else 0
+    labels, pieces = clean_up(
+        labels, stack.counts, Cleanup(estimated_sums(full_size.colors_at), rule, kept_ids=kept_ids, spare=count)
+    )
+    return labels, pieces.means[:, 1:], pieces.image[1:]
+
+
+def _unstack(
+    labels: Labels, positions: Positions, image: Counts, movements: list[list[float]], settings: Settings
+) -> list[Superpixels]:
+    """Each image's own result, with ids from 0."""
+    firsts = image.searchsorted(np.arange(len(labels) + 1))
     if len(labels) > 1:
-        labels.T[...] -= np.arange(len(labels), dtype=np.int32) * each
-    return zip(labels, centers.reshape(len(centers), len(labels), each).swapaxes(0, 1), strict=True)
+        labels = np.subtract(labels.T, firsts[:-1].astype(labels.dtype)).T
+        np.maximum(labels, INVALID, out=labels)
+    centers, ends = positions.T.astype(np.float64), firsts.tolist()
+    results = []
+    for index, own in enumerate(labels.astype(np.int32, copy=False)):
+        found = own, centers[ends[index] : ends[index + 1]]
+        if settings.cleanup == "mode":
+            found = close_gaps(mode_filter(own), found[1])
+        results.append(Superpixels(*found, movements[index]))
+    return results

@@ -20,7 +20,7 @@ _RECALL_TOLERANCE = 0.0025
 
 
 def pieces_of(labels: Array, start: int) -> Regions:
-    numbers, count = number_pieces((labels - (start - 1)).astype(np.uint32)[None])
+    numbers, count = number_pieces(np.subtract(labels, start, dtype=np.int32, casting="unsafe")[None])
     return Regions(numbers[0].astype(np.int32), 1, count - 1)
 
 
@@ -33,7 +33,7 @@ def explained_variation(regions: Regions, pixels: Array) -> float:
 
 
 def score(regions: Regions, pixels: Array, truths: Sequence[Array]) -> dict[str, float]:
-    """The three metrics that need no truth and, averaged over `truths`, the three that do."""
+    """The four metrics that need no truth and, averaged over `truths`, the three that do."""
     area, valid = regions.area[1:].astype(float), regions.labels >= regions.start
     total, surface = area.sum(), regions.perimeter[1:].astype(float)
     roundness = 4 * np.pi * area / surface**2 if valid.ndim == 2 else 36 * np.pi * area**2 / surface**3
@@ -41,6 +41,7 @@ def score(regions: Regions, pixels: Array, truths: Sequence[Array]) -> dict[str,
     metrics = {
         "explained_variation": explained_variation(regions, pixels),
         "compactness": float(area @ roundness / total),
+        "size_variation": float(area[area > 0].std() / area[area > 0].mean()),
         "contour_density": float(np.count_nonzero(border) / total),
     }
     if truths:

@@ -90,9 +90,11 @@ def test_the_metrics_agree_with_an_independent_scorer(tmp_path, monkeypatch):
         ("slic", lambda image: segment(image).labels),
         ("skimage", lambda image: skimage_slic(image, 300)),
     ):
-        scores = [
-            scorer.score(load(p), run(load(p)), scorer.load_truth(bsds / "truth" / f"{p.stem}.mat")) for p in paths
-        ]
+        scores = []
+        for path in paths:
+            labels, truths = run(load(path)), scorer.load_truth(bsds / "truth" / f"{path.stem}.mat")
+            variation = scorer.regularity(load(path), labels)["size_variation"]
+            scores.append(scorer.score(load(path), labels, truths) | {"size_variation": variation})
         assert rows[method]["metrics"] | {"count": rows[method]["superpixels"]} == pytest.approx(
             scorer.mean_of(scores), abs=1e-4
         )

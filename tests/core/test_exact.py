@@ -62,16 +62,26 @@ def test_the_threshold_stops_at_the_first_smaller_movement(exact):
     assert stopped.iterations == 4
 
 
-def test_by_default_settled_centres_are_held():
+def test_auto_stops_early_and_a_looser_threshold_never_takes_longer():
     movement = segment(photo()).movement
-    assert movement[-1] == 0
-    assert movement[:-1] == segment(photo(), threshold=0).movement[: len(movement) - 1]
+    assert len(movement) < 5
+    assert movement == segment(photo(), threshold=0).movement[: len(movement)]
+    counts = [segment(photo(), threshold=threshold, max_iter=30).iterations for threshold in (0, 1, 2, 20, 60, 1000)]
+    assert counts == sorted(counts, reverse=True)
+
+
+def test_the_movement_is_what_the_centres_moved():
+    """On a flat image the centres change in position alone."""
+    blank, seeds = np.zeros((200, 300), np.uint8), np.random.default_rng(0).uniform(0, 199, (40, 2))
+    results = [segment(blank, seeds=seeds, cleanup="none", threshold=0, max_iter=count) for count in (1, 2, 3)]
+    moved = np.linalg.norm(np.diff([seeds, *(result.centers for result in results)], axis=0), axis=(1, 2))
+    assert results[-1].movement == pytest.approx(moved, rel=1e-3)
 
 
 def test_seeds_step_off_an_edge_and_stay_put_on_flat_ground():
     colors = np.zeros((1, 9, 9), np.float32)
     colors[..., 5:] = 50
-    moved = move_to_low_gradient(np.array([[4, 4], [4, 5], [1, 1]]), colors, None)
+    moved = move_to_low_gradient(np.array([[4, 4], [4, 5], [1, 1]]).T, colors, None).T
     assert moved[:, 1].tolist() == [3, 6, 1]
     assert moved[2, 0] == 1
 

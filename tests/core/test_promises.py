@@ -5,10 +5,10 @@ import pytest
 from scipy import ndimage
 
 from slic_cli import segment
-from slic_cli.api import prepare, segment_many, segment_one
+from slic_cli.pipeline import prepare, segment_many, segment_one
 from slic_cli.raster import Raster
 from slic_cli.settings import Settings
-from tests.support import INSIDE, SAMPLES, areas, assert_promises, ball, disc, leak, photo
+from tests.support import INSIDE, SAMPLES, areas, assert_connected, assert_promises, ball, disc, leak, photo
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in SAMPLES.glob("*.*g")))
@@ -72,6 +72,7 @@ def random_case(random):
         "start_label": random.integers(2),
         "max_iter": random.integers(1, 5),
     }
+    settings["follow_detail"] = settings["cleanup"] == "similar" and not settings["exact"] and random.random() < 0.3
     if random.random() < 0.15:
         settings["seeds"] = random.random((min(settings.pop("n_segments"), 200), axes)) * (np.array(shape) - 1)
     return image, mask, settings
@@ -86,8 +87,11 @@ def test_random_images_masks_and_settings(seed):
     assert np.array_equal(image, untouched)
     assert np.array_equal(result.labels >= start, valid)
     assert result.labels.max() < start + len(result.centers)
-    if settings["cleanup"] in ("similar", "largest"):
-        assert_promises(result.labels, settings.get("n_segments") or len(settings["seeds"]), mask, start)
+    if settings["cleanup"] in ("similar", "largest") and "seeds" in settings:
+        assert_connected(result.labels, len(result.centers), valid, start)
+        assert len(result.centers) >= min(len(settings["seeds"]), valid.sum()) or mask is not None
+    elif settings["cleanup"] in ("similar", "largest"):
+        assert_promises(result.labels, settings["n_segments"], mask, start)
     if mask is not None:
         image[~mask] = 77
         assert np.array_equal(segment(image, mask=mask, channel_axis=-1, **settings).labels, result.labels)

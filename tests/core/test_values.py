@@ -5,7 +5,7 @@ from skimage import color as reference
 
 from slic_cli import segment
 from slic_cli.core import color
-from tests.support import areas, assert_promises, disc, leak, photo
+from tests.support import INSIDE, areas, assert_promises, disc, leak, photo
 
 
 def same_partition(one, other):
@@ -98,7 +98,7 @@ def test_bands_are_scaled_one_by_one():
 def test_bands_picks_what_to_cluster_on():
     cube = np.random.default_rng(0).integers(0, 256, (96, 96, 5), np.uint8)
     cube[..., 3] = disc()
-    result = segment(cube, 36, channel_axis=-1, bands=[4])
+    result = segment(cube, 36, channel_axis=-1, bands=[4], value_range="0:255")
     assert np.array_equal(result.labels, segment(disc(), 36).labels)
     assert "mean_5" in result.features()
 
@@ -139,3 +139,48 @@ def test_bright_objects_on_an_uneven_field(field):
 
 def test_nan_only_matters_in_the_bands_clustered_on():
     assert_promises(segment(np.dstack([disc(), disc(), np.full((96, 96), np.nan)]), 9, bands=[1, 2]).labels, 9)
+
+
+@pytest.mark.parametrize("fill", ["bar", "margin", "both", "wide margin"])
+@pytest.mark.parametrize("bands", [1, 3])
+def test_a_fill_value_does_not_set_the_range(fill, bands):
+    image, filled = np.dstack([disc(seed=seed).astype(np.int32) * 4 for seed in range(bands)]), np.zeros((96, 96), bool)
+    if fill in ("bar", "both"):
+        image[92:, 71:], filled[92:, 71:] = 65535, True
+    if fill != "bar":
+        width = 18 if fill == "wide margin" else 5
+        image[:, :width], filled[:, :width] = -9999, True
+    result = segment(image, 36)
+    assert leak(result.labels) <= 10
+    assert result.mean_image()[INSIDE].mean() > result.mean_image()[~INSIDE & ~filled].mean() + 120
+    assert fill == "bar" or leak(result.labels, image[..., 0] == -9999) <= 30
+
+
+@pytest.mark.parametrize("bands", [None, [4], [3, 2, 1]])
+def test_measurement_bands_are_alike_in_every_type(bands):
+    scene = np.dstack([photo(step=2), photo(step=2)[::-1]]) // 4 + 40
+    labels = segment(scene, channel_axis=-1, bands=bands).labels
+    for dtype in (np.uint16, np.int32, np.float32):
+        assert np.array_equal(segment(scene.astype(dtype), channel_axis=-1, bands=bands).labels, labels)
+
+
+@pytest.mark.parametrize(("name", "noise"), [("chelsea.png", 1e-4), ("chelsea.png", 1e-2), ("camera.png", 1e-4)])
+def test_a_little_noise_keeps_a_dark_photographs_scale(name, noise):
+    dark = photo(name) // 4 / 255
+    tone = segment(dark + np.random.default_rng(0).normal(0, noise, dark.shape)).tone
+    assert (tone.low[0], tone.high[0]) == (0, 1)
+
+
+def test_the_range_of_floats_has_no_cliff():
+    image = ndimage.gaussian_filter(photo("camera.png", 4) / 255, 1)
+    widths = [np.ptp([*(tone := segment(image * gain, 4).tone).low, *tone.high]) for gain in np.geomspace(0.1, 3, 80)]
+    assert np.abs(np.diff(np.log(widths))).max() < 0.2
+
+
+def test_a_range_for_each_band():
+    image = np.dstack([disc().astype(np.uint16), disc()[::-1] * np.uint16(16), disc() * 0])
+    tone = segment(image, 36, bands=[2, 1], value_range="0:4080,0:255").tone
+    assert (tone.bands, tone.high) == ((1, 0), (4080, 255))
+    assert segment(image, 36, bands=[2, 1], value_range=[(0, 255), (0, 4080), (0, 1)]).tone == tone
+    with pytest.raises(ValueError, match="one for each band"):
+        segment(image, 36, value_range=np.array([(0, 1), (0, 2)]))

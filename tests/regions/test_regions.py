@@ -112,6 +112,7 @@ def test_metrics_of_four_squares():
         {
             "explained_variation": 1,
             "compactness": np.pi / 4,
+            "size_variation": 0,
             "contour_density": 28 / 64,
             "boundary_recall": 10 / 16,
             "undersegmentation_error": 16 / 64,

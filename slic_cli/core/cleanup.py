@@ -1,0 +1,92 @@
+"""Step 5: turn any labels into exactly K connected superpixels. Too many pieces are merged, and too few are split."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from slic_cli.core.arrays import INVALID, Counts, Indices, Labels, Mask
+from slic_cli.core.faces import Runs, label_type
+from slic_cli.core.kernels.select import gather, least_in_each_group
+from slic_cli.core.merge import MergeRule, merge
+from slic_cli.core.pieces import Pieces, RunColors, measure_pieces, number_pieces
+from slic_cli.core.split import split_largest
+
+
+@dataclass(frozen=True)
+class Cleanup:
+    """How to clean up.
+
+    run_colors  reads the colours of the labelled pixels
+    use_ward    merge what adds the least error, and do not favour each label's largest piece
+    kept_ids    in one image, the largest piece of each label below this keeps that label as its id
+    spare       a label for pixels that belong to no cluster, which has no claim to survive
+    loose_area  a piece below this that has no neighbour becomes invalid, and does not count
+    """
+
+    run_colors: RunColors
+    rule: MergeRule
+    use_ward: bool = False
+    kept_ids: int = 0
+    spare: int | None = None
+    loose_area: float = 0
+
+
+def clean_up(labels: Labels, counts: Counts, how: Cleanup) -> tuple[Labels, Pieces]:
+    """Make `counts[i]` superpixels of image i. Piece n + 1 of those returned is id n."""
+    while True:
+        numbers, count = number_pieces(labels)
+        pieces, runs = measure_pieces(numbers, count, how.run_colors)
+        lacking = counts - np.bincount(pieces.image[1:], minlength=len(counts))
+        # Pieces below the least area are merged before any is split, which leaves larger ones to split.
+        if lacking.max() > 0 and not _has_small_piece(pieces, how.rule.min_area):
+            labels = split_largest(labels, numbers, pieces, lacking, how.rule.min_area)
+            continue
+        anchors, label = (None, None) if how.use_ward else _anchors(labels, pieces, runs, how.spare)
+        into, merged = _merge(pieces, counts, how, anchors)
+        ids = np.arange(len(merged)) - 1
+        if how.kept_ids and anchors is not None and label is not None:
+            ids = _ids_from_labels(into, len(merged), label, anchors, how)
+            order = ids.argsort()
+            merged = Pieces(merged.area[order], merged.sums[:, order], merged.image, merged.edges)
+        labels = gather(ids[into].astype(label_type(max(len(merged), how.kept_ids))), numbers)
+        if not how.rule.min_area or len(merged) > counts.sum():
+            return labels, merged
+
+
+def _has_small_piece(pieces: Pieces, min_area: float) -> bool:
+    return min_area > 0 and any((pieces.area[ends] < min_area).any() for ends in pieces.edges)
+
+
+def _anchors(labels: Labels, pieces: Pieces, runs: Runs, spare: int | None) -> tuple[Mask, Labels]:
+    """Which pieces are the largest of their label, and each piece's label."""
+    label = np.full(len(pieces), INVALID)
+    label[runs.labels] = gather(labels, runs.starts)
+    largest = least_in_each_group(label[1:], 1 / pieces.area[1:], label.max() + 1)[1]
+    anchors = np.zeros(len(pieces), bool)
+    anchors[largest + 1] = True
+    return anchors if spare is None else anchors & (label != spare), label
+
+
+def _merge(pieces: Pieces, counts: Counts, how: Cleanup, anchors: Mask | None) -> tuple[Indices, Pieces]:
+    if not how.loose_area:
+        return merge(pieces, counts, how.rule, anchors)
+    stays = pieces.area >= how.loose_area
+    stays[np.concatenate([[0], *pieces.edges])] = True
+    if anchors is not None:
+        stays |= anchors
+    kept = stays.nonzero()[0]
+    renumbered = (stays.cumsum() - 1) * stays
+    into, merged = merge(pieces.merged(renumbered, kept), counts, how.rule, None if anchors is None else anchors[kept])
+    return into[renumbered], merged
+
+
+def _ids_from_labels(into: Indices, count: int, label: Labels, anchors: Mask, how: Cleanup) -> Labels:
+    """The id of each merged piece. One that holds no label's largest piece gets the lowest free id, islands last."""
+    ids = np.full(count, INVALID)
+    named = np.flatnonzero(anchors & (label < how.kept_ids))
+    ids[into[named]] = label[named]
+    unnamed = np.flatnonzero(ids == INVALID)[1:]
+    is_clustered = np.bincount(into, label != how.spare, count) > 0
+    unnamed = unnamed[np.argsort(~is_clustered[unnamed], kind="stable")]
+    ids[unnamed] = np.setdiff1d(np.arange(max(count, how.kept_ids)), ids)[: len(unnamed)]
+    return ids

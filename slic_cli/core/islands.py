@@ -1,0 +1,95 @@
+"""How K is shared between the separate pieces of the valid area.
+
+A piece smaller than one superpixel is an island, and becomes one superpixel. Islands take at most a quarter of K, and
+any more come on top, so that a speckled mask never leaves the main area undivided.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from slic_cli.core.arrays import Counts, Mask, Positions
+from slic_cli.core.assign import nearest_pixels
+from slic_cli.core.faces import find_runs
+from slic_cli.core.grid import relative_spacing
+from slic_cli.core.pieces import number_pieces
+from slic_cli.errors import ImageError
+from slic_cli.settings import Settings
+
+_ISLAND_SHARE = 4
+
+
+@dataclass(frozen=True)
+class Shares:
+    """For each piece, whether it is `labelled` at all and whether it is part of the `main` area, which is divided."""
+
+    labelled: Mask
+    main: Mask
+    main_area: int
+    main_count: int
+
+    @property
+    def count(self) -> int:
+        return self.main_count + int(np.count_nonzero(self.labelled) - np.count_nonzero(self.main))
+
+
+@dataclass(frozen=True)
+class Budget:
+    """`Shares` for the pixels of one image. A mask is None if it would be true everywhere."""
+
+    labelled: Mask | None
+    main: Mask | None
+    main_area: int
+    main_count: int
+    count: int
+
+
+def share_out(areas: Counts, settings: Settings, spacing: tuple[float, ...], seeded: Counts | None = None) -> Shares:
+    """Apply the rule to pieces of these `areas`. With the caller's seeds, `seeded` says how many lie on each piece."""
+    min_area = max(float(settings.min_area or 0), 1)
+    labelled = areas >= min_area
+    area = int(areas @ labelled)
+    if not area:
+        return Shares(labelled, labelled, 0, 0)
+    asked = settings.n_segments if seeded is None else int(seeded.sum())
+    each = area / asked if asked else float(settings.size or 1) ** len(spacing) / math.prod(relative_spacing(spacing))
+    if min_area > max(each / 2, 1):
+        raise ImageError(
+            f"min_area (--min-area) is {min_area:g} pixels, more than half of its mean superpixel's {each:g}: "
+            "lower it, or ask for larger superpixels"
+        )
+    main = labelled & (areas >= each if seeded is None else seeded > 0)
+    if is_all_islands := not main.any():
+        main = np.arange(len(areas)) == areas.argmax()
+    main_area, islands = int(areas @ main), int(np.count_nonzero(labelled) - np.count_nonzero(main))
+    if not asked:
+        count = round(main_area / each)
+    else:
+        count = asked if seeded is not None else 1 if is_all_islands else asked - min(islands, asked // _ISLAND_SHARE)
+    most = main_area if min_area == 1 else int(main_area / (2 * min_area))
+    return Shares(labelled, main, main_area, max(min(count, most), int(np.count_nonzero(main))))
+
+
+def plan_budget(
+    shape: tuple[int, ...], valid: Mask | None, settings: Settings, spacing: tuple[float, ...], seeds: Positions | None
+) -> Budget:
+    if valid is None:
+        shares = share_out(
+            np.array([math.prod(shape)]), settings, spacing, None if seeds is None else np.array([seeds.shape[1]])
+        )
+        labelled = None if shares.main_area else np.zeros(shape, bool)
+        return Budget(labelled, labelled, shares.main_area, shares.main_count, shares.count)
+    numbers, count = number_pieces(valid.view(np.int8)[None] - 1)
+    runs = find_runs(numbers)
+    areas = np.bincount(runs.labels, runs.lengths, count).astype(np.int64)
+    areas[0] = 0
+
+    def pixels_of(chosen: Mask) -> Mask:
+        return valid if chosen[1:].all() else chosen[runs.labels].repeat(runs.lengths).reshape(shape)
+
+    seeded = None
+    if seeds is not None and (usable := pixels_of(areas >= max(float(settings.min_area or 0), 1))).any():
+        seeded = np.bincount(numbers[0, *nearest_pixels(seeds, shape, usable)], minlength=count)
+    shares = share_out(areas, settings, spacing, seeded)
+    return Budget(pixels_of(shares.labelled), pixels_of(shares.main), shares.main_area, shares.main_count, shares.count)

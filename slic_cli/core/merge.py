@@ -1,0 +1,149 @@
+"""Merge neighbouring pieces until a given number are left.
+
+In each round every piece picks the best of its larger neighbours, so the picks form trees. The pieces that are cheapest
+to lose then join their picks, all at once.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from slic_cli.core.arrays import Counts, Floats, Indices, Mask
+from slic_cli.core.faces import find_runs
+from slic_cli.core.grid import Metric
+from slic_cli.core.kernels.select import gather, least_in_each_group, lowest_in_each_image
+from slic_cli.core.pieces import Pieces
+from slic_cli.core.tuning import Tuning
+
+# Factors that put a price before or after all the others.
+_FIRST, _LAST = 1e-12, 1e6
+
+
+@dataclass(frozen=True)
+class MergeRule:
+    """Pieces join the neighbour that is most similar or, if `by_size`, largest. None below `min_area` stays."""
+
+    metric: Metric
+    tuning: Tuning
+    by_size: bool = False
+    min_area: float = 0
+
+
+def merge(pieces: Pieces, counts: Counts, rule: MergeRule, anchors: Mask | None = None) -> tuple[Indices, Pieces]:
+    """Merge image i's pieces into `counts[i]`. Returns what each piece became, and the new pieces without edges.
+
+    With `anchors`, the other pieces go first, smallest first. Without, those go that add the least error.
+    More pieces stay if they have no neighbours, and fewer if `min_area` demands it.
+    """
+    mean_area = np.maximum(np.bincount(pieces.image, pieces.area, len(counts)) / np.maximum(counts, 1), 1)
+    surplus = np.bincount(pieces.image[1:], minlength=len(counts)) - counts
+    into = np.arange(len(pieces))
+    while len(pieces.edges[0]) and (surplus.max() > 0 or rule.min_area):
+        root = _merge_round(pieces, surplus, anchors, mean_area, rule)
+        is_kept = root == np.arange(len(root))
+        if len(kept := is_kept.nonzero()[0]) == len(root):
+            break
+        joined = (is_kept.cumsum() - 1)[root]
+        surplus = np.bincount(pieces.image[kept[1:]], minlength=len(counts)) - counts
+        pieces = pieces.merged(joined, kept, with_edges=bool(surplus.max() > 0 or rule.min_area))
+        into, anchors = joined[into], None if anchors is None else anchors[kept]
+    return into, pieces
+
+
+def _merge_round(pieces: Pieces, surplus: Counts, anchors: Mask | None, mean_area: Floats, rule: MergeRule) -> Indices:
+    """For one round: the piece that each ends up in, which may be itself."""
+    (one, other), area, tuning = pieces.edges, pieces.area, rule.tuning
+    size = area / mean_area[pieces.image]
+    rank = area if anchors is None else area + anchors * np.bincount(pieces.image, area)[pieces.image]
+    if rule.min_area:
+        rank = np.where(area < rule.min_area, area, rank)
+
+    # Each piece picks the best of the neighbours that outrank it.
+    lesser = one + (other - one) * (gather(rank, one) >= gather(rank, other))
+    greater = one + other - lesser
+    cost = _cost(pieces, lesser, greater, rule, use_ward=anchors is None)
+    if anchors is None and 2 * size.max() > tuning.largest:
+        cost[gather(size, one) + gather(size, other) > tuning.largest] *= _LAST
+    movers, edge = least_in_each_group(lesser, cost, len(area))
+    picks = greater[edge]
+
+    # Weak pieces go first, then those with the lowest price.
+    if anchors is None:
+        weak, own = (size < tuning.speck) | (area < max(1.5, rule.min_area)), size[movers]
+        price = cost[edge] * (own + size[picks]) ** tuning.size_power
+        price[weak[movers]] *= _FIRST
+        # Whole cells only move in an image where nothing else can.
+        is_part = own <= tuning.whole_cell
+        allowed = (
+            is_part | (np.bincount(pieces.image[movers], is_part, len(surplus)) == 0)[pieces.image[movers]]
+        ).nonzero()[0]
+        movers, picks, price = movers[allowed], picks[allowed], price[allowed]
+    else:
+        weak, price = ~anchors | (area < rule.min_area), rank[movers]
+    # A weak piece that outranks all its neighbours has to wait a round: leave room for it.
+    waiting = np.zeros(len(area), bool)
+    waiting[greater] = True
+    waiting[lesser] = False
+    quota = np.maximum(surplus - np.bincount(pieces.image, waiting & weak, len(surplus)), (surplus + 1) // 2)
+    if rule.min_area and (too_small := area[movers] < rule.min_area).any():
+        chosen = too_small.nonzero()[0]
+    elif tuning.merge_share < 1:
+        quota = np.minimum(quota, np.ceil(tuning.merge_share * np.bincount(pieces.image[1:], minlength=len(quota))))
+        # On flat ground all prices are equal, so ties are broken by a pseudo-random function of the position.
+        price = price * (1 + 0.05 * (np.sin(pieces.sums[-2:, movers].sum(axis=0)) * 1000 % 1))
+        chosen = lowest_in_each_image(pieces.image[movers], price, quota)
+        chosen = chosen[_without_chains(movers[chosen], picks[chosen], price[chosen], weak)]
+    else:
+        chosen = lowest_in_each_image(pieces.image[movers], price, quota)
+    return _roots_within(movers[chosen], picks[chosen], size, tuning.largest if anchors is None else np.inf)
+
+
+def _roots_within(movers: Indices, picks: Indices, size: Floats, largest: float) -> Indices:
+    """The piece that each ends up in. Where a tree would exceed the `largest` size, its later movers wait a round."""
+    while True:
+        parent = np.arange(len(size))
+        parent[movers] = picks
+        root = find_roots(parent)
+        if (totals := np.bincount(root, size)).max() <= largest:
+            return root
+        crowded = np.flatnonzero(totals[root[movers]] > largest)
+        crowded = crowded[root[movers[crowded]].argsort(kind="stable")]
+        trees = find_runs(root[movers[crowded]])
+        later = np.arange(len(crowded)) >= (trees.starts + (trees.lengths + 1) // 2).repeat(trees.lengths)
+        if not later.any():
+            return root
+        movers, picks = np.delete(movers, crowded[later]), np.delete(picks, crowded[later])
+
+
+def _without_chains(leaving: Indices, picks: Indices, price: Floats, weak: Mask) -> Mask:
+    """Which merges are the cheapest that touch either of their two pieces. Chains of merges would make long stripes."""
+    price = np.where(weak[leaving], np.inf, price)
+    cheapest = np.full(len(weak), np.inf)
+    cheapest[leaving] = price
+    np.minimum.at(cheapest, picks, price)
+    return np.asarray(weak[leaving] | (price <= np.minimum(cheapest[leaving], cheapest[picks])))
+
+
+def _cost(pieces: Pieces, lesser: Indices, greater: Indices, rule: MergeRule, *, use_ward: bool) -> Floats:
+    """How bad it is for each `lesser` piece to join its `greater` neighbour."""
+    if rule.by_size:
+        return np.asarray(1 / pieces.area[greater])
+    weights = rule.metric.color + np.float32(rule.tuning.position_weight) * rule.metric.position
+    means = pieces.means * np.sqrt(weights)[:, None]
+    gap = gather(means, lesser, 1) - gather(means, greater, 1)
+    distance: Floats = np.add.reduce(np.square(gap, out=gap))
+    if not use_ward:
+        return distance
+    # Ward's criterion: what the merge adds to the clustering error.
+    inverse_area = 1 / np.maximum(pieces.area, 1, dtype=np.float32)
+    distance /= gather(inverse_area, lesser) + gather(inverse_area, greater)
+    if pieces.sides is not None:  # a long shared border makes a compact union
+        distance /= pieces.sides.astype(np.float32) ** rule.tuning.border_power
+    return distance
+
+
+def find_roots(parent: Indices) -> Indices:
+    """For each node of a forest, the root that it leads to. Each pass doubles the distance covered."""
+    while ((grandparent := parent[parent]) != parent).any():
+        parent = grandparent
+    return parent

@@ -1,0 +1,179 @@
+"""The working copy that is clustered: every `step`-th pixel along each axis, blurred, in working colours."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from slic_cli.core.arrays import Colors, Levels, Mask, Pixels
+from slic_cli.core.color import DEEP_WHITE, Tone
+from slic_cli.core.faces import along, unravel
+from slic_cli.core.grid import Grid
+from slic_cli.core.kernels import blur
+from slic_cli.core.ranges import spread_sample
+from slic_cli.core.tuning import Tuning
+
+_CHUNK_PIXELS = 1 << 16
+# A mask may be reduced while this share of its pixels is next to a valid pixel of the copy.
+_MASK_COVER, _MASK_PROBES = 0.85, 400
+
+
+@dataclass(frozen=True)
+class WorkingCopy:
+    """`colors` is (bands, images, *reduced shape), and `valid` is (images, *reduced shape)."""
+
+    colors: Colors
+    valid: Mask | None
+    steps: tuple[int, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.colors.shape[2:]
+
+
+def choose_steps(shape: tuple[int, ...], grid: Grid, valid: Mask | None, tuning: Tuning) -> tuple[int, ...]:
+    """Halve the axes along which superpixels are widest, while they stay wide enough. `valid` is one image's."""
+    options = [(1,) * len(shape)]
+    while tuning.halving_widths and math.prod(shape) > tuning.small_image:
+        steps = options[-1]
+        widths = [width / step for width, step in zip(grid.cell, steps, strict=True)]
+        limits = [max(tuning.halving_widths[min(step // 2, 2)], max(widths) / 1.5) for step in steps]
+        halved = tuple(
+            step * 2 if wide >= limit else step for step, wide, limit in zip(steps, widths, limits, strict=True)
+        )
+        if halved == steps:
+            break
+        options.append(halved)
+    while valid is not None and len(options) > 1 and not _mask_survives(valid, options[-1]):
+        options.pop()
+    return options[-1]
+
+
+def _mask_survives(valid: Mask, steps: tuple[int, ...]) -> bool:
+    """Thin lines can fall between the pixels that are kept."""
+    kept = valid[_every(steps)]
+    probes = unravel(spread_sample(valid.shape, valid, _MASK_PROBES), valid.shape)
+    corners = np.indices((2,) * valid.ndim).reshape(valid.ndim, -1, 1)
+    around = [
+        np.minimum(at // step + corner, size - 1)
+        for at, step, corner, size in zip(probes, steps, corners, kept.shape, strict=True)
+    ]
+    enough = 2 * np.count_nonzero(kept) * math.prod(steps) >= np.count_nonzero(valid)
+    return bool(enough and kept[*around].any(axis=0).mean() >= _MASK_COVER)
+
+
+def _every(steps: tuple[int, ...] | list[int]) -> tuple[slice, ...]:
+    return tuple(slice(None, None, step) for step in steps)
+
+
+def working_copy(
+    pixels: Pixels,
+    valid: Mask | None,
+    tone: Tone,
+    grid: Grid,
+    steps: tuple[int, ...],
+    sigma: float | None,
+    tuning: Tuning,
+) -> WorkingCopy:
+    """Reduce (images, *shape, bands) pixels. No invalid pixel affects a valid one."""
+    smooth: Levels | None
+    if sigma:
+        sharp, smooth, white = _gaussian(pixels, valid, tone, steps, [sigma / length for length in grid.spacing])
+    else:
+        blurred = [tuning.blur_width is not None and width >= tuning.blur_width for width in grid.cell]
+        sharp, smooth, white = _binomial(pixels, valid, tone, steps, blurred)
+    kept = None if valid is None else np.ascontiguousarray(valid[:, *_every(steps)])
+    if smooth is not None:
+        sharp = smooth if tuning.blur_limit is None else _keep_edges(sharp, smooth, kept, tuning.blur_limit)
+    if white > DEEP_WHITE:
+        sharp, white = sharp // (white // DEEP_WHITE), DEEP_WHITE
+    colors = _convert(sharp, white, tone)
+    if kept is not None and max(steps) > 1:
+        _fill_pinholes(colors, kept)
+    return WorkingCopy(colors, kept, steps)
+
+
+def _planes(pixels: Pixels, tone: Tone, steps: tuple[int, ...] | list[int]) -> tuple[Levels, int]:
+    """The levels of every `steps`-th pixel, as (images, bands, *shape), and their white."""
+    planes = pixels[:, *_every(steps)].transpose(0, -1, *range(1, pixels.ndim - 1))
+    return tone.levels(np.ascontiguousarray(planes), band_axis=1)
+
+
+def _binomial(
+    pixels: Pixels, valid: Mask | None, tone: Tone, steps: tuple[int, ...], blurred: list[bool]
+) -> tuple[Levels, Levels | None, int]:
+    """Levels before and after the filter [1 2 1] at half the step, and their white. Other pixels are never read."""
+    last = [min(step, 2) if is_blurred else 1 for step, is_blurred in zip(steps, blurred, strict=True)]
+    first = [step // rest for step, rest in zip(steps, last, strict=True)]
+    levels, white = _planes(pixels, tone, first)
+    if not any(blurred):
+        return levels, None, white
+    gain, dtype = 4 ** sum(blurred), np.int16 if white == 255 else np.int32
+
+    def filtered(planes: Levels, dtype: type) -> Levels:
+        for axis in np.flatnonzero(blurred).tolist():
+            planes = blur.binomial(planes, 2 + axis, last[axis], dtype)
+        return planes
+
+    sharp, smooth = np.multiply(levels[:, :, *_every(last)], gain, dtype=dtype), filtered(levels, dtype)
+    if valid is not None:
+        valid_share = filtered(np.ascontiguousarray(valid[:, None, *_every(first)]).view(np.uint8), np.uint8)
+        np.copyto(smooth, sharp, where=valid_share < gain)
+    return sharp, smooth, white * gain
+
+
+def _gaussian(
+    pixels: Pixels, valid: Mask | None, tone: Tone, steps: tuple[int, ...], sigmas: list[float]
+) -> tuple[Levels, Levels, int]:
+    """Like `_binomial`, for a Gaussian."""
+    levels, white = _planes(pixels, tone, [1] * len(steps))
+    smooth = levels if valid is None else np.concatenate([levels * valid[:, None], valid[:, None]], axis=1)
+    for axis, (sigma, step) in enumerate(zip(sigmas, steps, strict=True)):
+        smooth = blur.gaussian(smooth, 2 + axis, step, sigma)
+    if valid is not None:
+        smooth = smooth[:, :-1] / np.maximum(smooth[:, -1:], np.float32(1e-30))
+    gain = DEEP_WHITE // white
+    sharp = np.multiply(levels[:, :, *_every(steps)], gain, dtype=np.int32)
+    return sharp, np.rint(smooth * gain).astype(np.int32), DEEP_WHITE
+
+
+def _keep_edges(sharp: Levels, smooth: Levels, valid: Mask | None, times_typical: int) -> Levels:
+    """Limit what the blur changes, or a clean edge would become a band of mixed colour that clusters on its own."""
+    change = np.subtract(smooth, sharp, out=smooth).reshape(*sharp.shape[:2], -1)
+    count = change.shape[-1]
+    if valid is not None:
+        valid = valid.reshape(len(valid), 1, -1)
+        change *= valid
+        count = np.maximum(valid.sum(axis=-1, keepdims=True), 1)
+    # Deep levels are 256 times finer. Rounding the limit alike gives a deep copy of an image the same result.
+    unit = 1 if sharp.dtype == np.int16 else 256
+    # The typical change is a mean in which no pixel counts for more than the plain mean, so that edges add little.
+    size = np.abs(change)
+    mean = (size.sum(axis=-1, keepdims=True, dtype=np.int64) // (count * unit) + 1) * unit
+    total = np.minimum(size, mean.astype(size.dtype), out=size).sum(axis=-1, keepdims=True, dtype=np.int64)
+    limit = (np.minimum(times_typical * total // (count * unit) + 1, 1 << 14) * unit).astype(change.dtype)
+    sharp += np.maximum(np.minimum(change, limit, out=change), -limit, out=change).reshape(sharp.shape)
+    return sharp
+
+
+def _convert(planes: Levels, white: int, tone: Tone) -> Colors:
+    """Working colours for (images, bands, *shape) levels, in chunks that stay in the cache."""
+    flat = planes.reshape(*planes.shape[:2], -1)
+    chunks = [
+        tone.space(np.ascontiguousarray(flat[..., start : start + _CHUNK_PIXELS]), white)
+        for start in range(0, flat.shape[-1], _CHUNK_PIXELS)
+    ]
+    colors = np.ascontiguousarray((chunks[0] if len(chunks) == 1 else np.concatenate(chunks, axis=-1)).swapaxes(0, 1))
+    return colors.reshape(*colors.shape[:2], *planes.shape[2:])
+
+
+def _fill_pinholes(colors: Colors, valid: Mask) -> None:
+    """An invalid pixel between two valid ones takes the colour of the first.
+
+    A speck in the mask would otherwise count as a hole as wide as the step, and cut superpixels that it does not cut.
+    """
+    for axis in range(1, valid.ndim):
+        before, middle, after = (along(axis, part) for part in (slice(-2), slice(1, -1), slice(2, None)))
+        holes = valid[before] & valid[after] & ~valid[middle]
+        np.copyto(colors[:, *middle], colors[:, *before], where=holes)
+        valid[middle] |= holes

@@ -1,0 +1,138 @@
+"""Every choice in which the default differs from the published algorithm, and every tuned constant.
+
+They were tuned on the training photographs of BSDS500. Distances are in working colours, where m is usually 10.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from slic_cli.settings import Settings
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The defaults of these fields give the published algorithm."""
+
+    # The working copy.
+    # How many pixels wide superpixels must be for a first, a second and any later halving; empty for no halving.
+    halving_widths: tuple[float, ...] = ()
+    # Images of up to this many pixels are not halved: enlarging them again would cost more than it saves.
+    small_image: int = 64 * 64
+    # How wide superpixels must be for the light blur; None for no blur.
+    blur_width: float | None = None
+    # A blur changes no pixel by more than this many times the typical change; None for no limit.
+    blur_limit: int | None = None
+    # Multiply the colour distance; and that along a* and b*, which show objects more reliably than lightness does.
+    color_gain: float = 1
+    chroma_gains: tuple[float, float] = (1, 1)
+
+    # Clustering.
+    seeds_per_superpixel: float = 1
+    move_seeds_off_edges: bool = True
+    # Search each centre's window in every iteration, and not a fixed list of the nearest centres.
+    search_windows: bool = True
+    # Iterate on a sample of the pixels, and then assign them all once more.
+    sample_pixels: bool = False
+    # The second iteration moves the centres this many times as far as their means, which saves a third.
+    overshoot: float = 1
+    # Iterations stop below this movement, and at or below `settled` times the first iteration's.
+    threshold: float = 1
+    settled: float = 0
+    # A pixel further than this in colour from its centre starts a piece of its own, so that small objects can survive.
+    outlier_distance: float | None = None
+
+    # Merging.
+    # Merge whichever pieces add the least error (Ward's criterion), and do not just keep each cluster's largest.
+    use_ward: bool = False
+    position_weight: float = 0
+    # The price of a merge grows with the merged area to this power, which keeps sizes even.
+    size_power: float = 0
+    # It falls with the length of the shared border to this power, which keeps shapes compact.
+    border_power: float = 0
+    # A piece above this share of the mean area only merges as a last resort, so plain areas keep their even cells.
+    whole_cell: float = math.inf
+    # So does a piece that would make one of more than this many mean areas.
+    largest: float = math.inf
+    # A piece below this share of the mean area is a speck, and is merged first whatever its colour.
+    speck: float = 0
+    # The share of the pieces that may merge in one round. Fewer make better choices, and take longer.
+    merge_share: float = 1
+
+    # Borders. The last four are in units of m².
+    sweeps: int = 0
+    # The reduction from which sweeps are worth their time.
+    sweep_step: int = 1
+    sweep_position_weight: float = 0.5
+    # What each side neighbour with a label counts in its favour: in a sweep, and while enlarging by large steps.
+    sweep_reward: float = 0.25
+    enlarge_reward: float = 1
+    # The reduction from which the stairs that it leaves in a border would show, so that neighbours get that vote.
+    vote_step: int = 8
+    # Between superpixels whose squared colour distance is this, colour counts half as much as at a strong edge.
+    faint_contrast: float = 1
+
+
+PUBLISHED = Tuning()
+REGULAR = Tuning(
+    halving_widths=(6, 10, 20),
+    blur_width=6,
+    blur_limit=14,
+    color_gain=1.08,
+    chroma_gains=(1.9, 1.55),
+    move_seeds_off_edges=False,
+    search_windows=False,
+    sample_pixels=True,
+    overshoot=1.5,
+    settled=0.65,
+    use_ward=True,
+    position_weight=0.45,
+    size_power=1.2,
+    border_power=0.5,
+    whole_cell=0.65,
+    largest=2.8,
+    speck=0.1,
+    sweeps=1,
+    sweep_step=4,
+)
+FOLLOW_DETAIL = replace(
+    REGULAR,
+    halving_widths=(6, 7, 20),
+    color_gain=1.7,
+    seeds_per_superpixel=2,
+    outlier_distance=18,
+    position_weight=0.3,
+    size_power=0.5,
+    whole_cell=math.inf,
+    largest=math.inf,
+    speck=0.015,
+    merge_share=0.3,
+    sweeps=3,
+    sweep_step=1,
+    vote_step=4,
+    enlarge_reward=0.5,
+    sweep_position_weight=0.3,
+    sweep_reward=0.6,
+    faint_contrast=1.5,
+)
+# For merging finished superpixels into coarser ones.
+COARSER = replace(REGULAR, size_power=0.5, whole_cell=math.inf, largest=math.inf, speck=0, merge_share=0.25)
+
+
+@lru_cache(maxsize=16)
+def tune(settings: Settings, *, keep_ids: bool = False) -> Tuning:
+    """With `keep_ids` the seeds are the caller's: they may lie anywhere, and each must keep its superpixel."""
+    tuning = PUBLISHED if settings.exact else FOLLOW_DETAIL if settings.follow_detail else REGULAR
+    if settings.threshold is not None:
+        tuning = replace(tuning, threshold=settings.threshold, settled=0)
+    if settings.sigma is not None:
+        tuning = replace(tuning, blur_width=None)
+    if settings.cleanup != "similar":
+        tuning = replace(tuning, sweeps=0)
+    if keep_ids or settings.cleanup != "similar":
+        tuning = replace(tuning, use_ward=False, position_weight=0, seeds_per_superpixel=1, outlier_distance=None)
+    if keep_ids:
+        tuning = replace(tuning, search_windows=True, move_seeds_off_edges=False)
+    # Below the usual m, position keeps its weight in merging, or sizes would run wild.
+    usual = max(1, Settings.compactness / settings.compactness) ** 2
+    return replace(tuning, position_weight=tuning.position_weight * usual)

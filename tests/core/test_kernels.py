@@ -1,0 +1,107 @@
+"""Each trick against its plain version."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from slic_cli.core.distance import euclidean
+from slic_cli.core.grid import Metric
+from slic_cli.core.kernels import blur, candidates, duel, select, topology
+from slic_cli.core.kernels.tiles import Tiling
+from slic_cli.core.seeds import lattice_seeds
+
+RANDOM = np.random.default_rng(0)
+
+
+def test_first_least_is_argmin():
+    scores = RANDOM.integers(0, 4, (7, 30, 9)).astype(np.float32)
+    index, least = select.first_least(scores)
+    assert np.array_equal(index, scores.argmin(axis=0))
+    assert np.array_equal(least, scores.min(axis=0))
+
+
+def test_least_in_each_group():
+    group, values = RANDOM.integers(0, 40, 100), RANDOM.integers(0, 5, 100) / 3
+    groups, index = select.least_in_each_group(group, values, 45)
+    assert groups.tolist() == sorted(set(group))
+    assert index.tolist() == [min(np.flatnonzero(group == one), key=values.__getitem__) for one in groups]
+
+
+def test_lowest_in_each_image():
+    image, values, quota = np.sort(RANDOM.choice([0, 1, 3, 4], 60)), RANDOM.integers(0, 9, 60) / 7, [3, 0, 2, 99, -1]
+    expected = [sorted(np.flatnonzero(image == one), key=values.__getitem__)[: max(quota[one], 0)] for one in range(5)]
+    assert select.lowest_in_each_image(image, values, np.array(quota)).tolist() == list(itertools.chain(*expected))
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 8])
+@pytest.mark.parametrize("step", [1, 2])
+def test_blurs_match_scipy(size, step):
+    values = RANDOM.integers(0, 256, (3, size, 5), np.uint8)
+    expected = ndimage.convolve1d(values.astype(int), [1, 2, 1], axis=1, mode="nearest")
+    assert np.array_equal(blur.binomial(values, 1, step, np.int16), expected[:, ::step])
+    expected = ndimage.gaussian_filter1d(values.astype(float), 1.3, axis=1)
+    assert np.allclose(blur.gaussian(values, 1, step, 1.3), expected[:, ::step], atol=1e-3)
+
+
+@pytest.mark.parametrize("axes", [2, 3])
+def test_a_pixel_can_leave_if_its_neighbours_stay_connected(axes):
+    offsets = topology.neighbour_offsets(axes)
+    same = RANDOM.random((len(offsets), 600)) < RANDOM.random(600)
+    for pattern, answer in zip(same.T, topology.can_leave(same, axes), strict=True):
+        block = np.zeros((3,) * axes, bool)
+        block[*(offsets + 1).T] = pattern
+        beside = ndimage.label(block)[0][*(offsets[: 2 * axes] + 1).T]
+        assert answer == (len(set(beside) - {0}) == 1)
+
+
+def test_tiles_are_cut_and_joined():
+    planes, tiling = RANDOM.integers(1, 99, (2, 7, 10), np.int16), Tiling(2, (7, 10), (3, 4))
+    tiles = tiling.cut(planes)
+    assert tiles[9 + 4].tolist() == planes[1, 3:6, 4:8].ravel().tolist()
+    assert np.array_equal(tiling.inside, tiles > 0)
+    assert np.array_equal(tiling.join(tiles), planes)
+
+
+def test_candidates_are_the_centres_whose_windows_overlap_or_the_nearest():
+    tiling, image = Tiling(1, (30, 40), (5, 5)), np.zeros(60, np.intp)
+    positions = (RANDOM.random((2, 60)) * [[29], [39]]).astype(np.float32)
+    by_window = candidates.window_candidates(tiling, positions, image, np.array([6.0, 6.0]))
+    by_distance = candidates.nearest_candidates(tiling, positions, image, 4)
+    for corner, windows, nearest in zip(tiling.corners.T, by_window, by_distance, strict=True):
+        gaps = np.abs(positions.T - (corner + 2))
+        assert windows[windows >= 0].tolist() == np.flatnonzero((gaps <= 8).all(axis=1)).tolist()
+        around = np.sort(np.hypot(*gaps.T)[(gaps < 7.5).all(axis=1)])[:4]
+        assert np.hypot(*gaps.T)[nearest[nearest >= 0]] == pytest.approx(around, abs=0.3)
+
+
+def test_products_rank_centres_as_distances_do():
+    metric = Metric(np.array([1, 2, 0.5], np.float32), 1)
+    near, points = RANDOM.random((3, 4, 6), np.float32), np.ones((4, 4, 20), np.float32)
+    points[:3] = RANDOM.random((3, 4, 20))
+    plain = np.einsum("f,ftsp->stp", metric.weights, (points[:3, :, None] - near[..., None]) ** 2)
+    scores = euclidean(near, metric, None)(slice(4), points, 6)
+    assert np.allclose(scores - scores[0], plain - plain[0], atol=1e-5)
+
+
+def test_a_lean_is_a_difference_of_squared_distances():
+    metric = Metric(np.array([1, 2, 0.5], np.float32), 1)
+    means, features = RANDOM.random((3, 5)), RANDOM.random((3, 40), np.float32)
+    first, second = RANDOM.integers(0, 5, (2, 40))
+    plain = metric.weights[:, None] * ((features - means[:, first]) ** 2 - (features - means[:, second]) ** 2)
+    by_color, by_position, contrast = duel.leans(
+        features * metric.scale, first, second, duel.scaled_means(means, metric), 1
+    )
+    expected = plain[0], plain[1:].sum(axis=0), (means[0, first] - means[0, second]) ** 2
+    assert np.allclose([by_color, by_position, contrast], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(90, 130), (20, 31, 45)])
+def test_a_windows_seeds_are_those_of_the_whole_lattice(shape):
+    seeds, window = lattice_seeds(shape, 211, (7,) * len(shape)), tuple(slice(size // 3, size - 4) for size in shape)
+    inside = np.all(
+        [(part.start <= at + 0.5) & (at + 0.5 < part.stop) for at, part in zip(seeds, window, strict=True)], 0
+    )
+    assert seeds.shape == (len(shape), 211)
+    assert np.array_equal(lattice_seeds(shape, 211, (7,) * len(shape), window), seeds[:, inside])
