@@ -8,7 +8,7 @@ from slic_cli.core.arrays import INVALID, Counts, Indices, Labels, Mask
 from slic_cli.core.faces import Runs, label_type
 from slic_cli.core.kernels.select import gather, least_in_each_group
 from slic_cli.core.merge import MergeRule, merge
-from slic_cli.core.pieces import Pieces, RunColors, measure_pieces, number_pieces
+from slic_cli.core.pieces import Pieces, RunColors, find_pieces
 from slic_cli.core.split import split_largest
 
 
@@ -21,6 +21,7 @@ class Cleanup:
     kept_ids    in one image, the largest piece of each label below this keeps that label as its id
     spare       a label for pixels that belong to no cluster, which has no claim to survive
     loose_area  a piece below this that has no neighbour becomes invalid, and does not count
+    is_last     give int32 labels, as results have, and not the narrowest
     """
 
     run_colors: RunColors
@@ -29,17 +30,17 @@ class Cleanup:
     kept_ids: int = 0
     spare: int | None = None
     loose_area: float = 0
+    is_last: bool = False
 
 
 def clean_up(labels: Labels, counts: Counts, how: Cleanup) -> tuple[Labels, Pieces]:
     """Make `counts[i]` superpixels of image i. Piece n + 1 of those returned is id n."""
     while True:
-        numbers, count = number_pieces(labels)
-        pieces, runs = measure_pieces(numbers, count, how.run_colors)
+        pieces, runs = find_pieces(labels, how.run_colors)
         lacking = counts - np.bincount(pieces.image[1:], minlength=len(counts))
         # Pieces below the least area are merged before any is split, which leaves larger ones to split.
         if lacking.max() > 0 and not _has_small_piece(pieces, how.rule.min_area):
-            labels = split_largest(labels, numbers, pieces, lacking, how.rule.min_area)
+            labels = split_largest(labels, runs, pieces, lacking, how.rule.min_area)
             continue
         anchors, label = (None, None) if how.use_ward else _anchors(labels, pieces, runs, how.spare)
         into, merged = _merge(pieces, counts, how, anchors)
@@ -47,8 +48,9 @@ def clean_up(labels: Labels, counts: Counts, how: Cleanup) -> tuple[Labels, Piec
         if how.kept_ids and anchors is not None and label is not None:
             ids = _ids_from_labels(into, len(merged), label, anchors, how)
             order = ids.argsort()
-            merged = Pieces(merged.area[order], merged.sums[:, order], merged.image, merged.edges)
-        labels = gather(ids[into].astype(label_type(max(len(merged), how.kept_ids))), numbers)
+            merged = merged.merged(order.argsort(), order, with_edges=False)
+        ids = ids[into].astype(np.int32 if how.is_last else label_type(max(len(merged), how.kept_ids)))
+        labels = gather(ids, runs.labels).repeat(runs.lengths).reshape(labels.shape)
         if not how.rule.min_area or len(merged) > counts.sum():
             return labels, merged
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from slic_cli.core.arrays import Counts, Mask, Positions
 from slic_cli.core.assign import nearest_pixels
-from slic_cli.core.faces import find_runs
+from slic_cli.core.faces import Runs
 from slic_cli.core.grid import relative_spacing
-from slic_cli.core.pieces import number_pieces
+from slic_cli.core.pieces import piece_runs
 from slic_cli.errors import ImageError
 from slic_cli.settings import Settings
 
@@ -71,6 +71,14 @@ def share_out(areas: Counts, settings: Settings, spacing: tuple[float, ...], see
     return Shares(labelled, main, main_area, max(min(count, most), int(np.count_nonzero(main))))
 
 
+def valid_pieces(valid: Mask) -> tuple[Runs, Counts]:
+    """A mask's runs, labelled by connected piece from 1, and each piece's area. Piece 0, the invalid pixels, has none."""
+    runs, count = piece_runs(valid.view(np.int8)[None] - 1)
+    areas = np.bincount(runs.labels, runs.lengths, count).astype(np.int64)
+    areas[0] = 0
+    return runs, areas
+
+
 def plan_budget(
     shape: tuple[int, ...], valid: Mask | None, settings: Settings, spacing: tuple[float, ...], seeds: Positions | None
 ) -> Budget:
@@ -80,16 +88,14 @@ def plan_budget(
         )
         labelled = None if shares.main_area else np.zeros(shape, bool)
         return Budget(labelled, labelled, shares.main_area, shares.main_count, shares.count)
-    numbers, count = number_pieces(valid.view(np.int8)[None] - 1)
-    runs = find_runs(numbers)
-    areas = np.bincount(runs.labels, runs.lengths, count).astype(np.int64)
-    areas[0] = 0
+    runs, areas = valid_pieces(valid)
 
     def pixels_of(chosen: Mask) -> Mask:
         return valid if chosen[1:].all() else chosen[runs.labels].repeat(runs.lengths).reshape(shape)
 
     seeded = None
     if seeds is not None and (usable := pixels_of(areas >= max(float(settings.min_area or 0), 1))).any():
-        seeded = np.bincount(numbers[0, *nearest_pixels(seeds, shape, usable)], minlength=count)
+        pixels = np.ravel_multi_index(tuple(nearest_pixels(seeds, shape, usable)), shape)
+        seeded = np.bincount(runs.labels[runs.starts.searchsorted(pixels, "right") - 1], minlength=len(areas))
     shares = share_out(areas, settings, spacing, seeded)
     return Budget(pixels_of(shares.labelled), pixels_of(shares.main), shares.main_area, shares.main_count, shares.count)

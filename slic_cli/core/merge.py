@@ -11,6 +11,7 @@ import numpy as np
 from slic_cli.core.arrays import Counts, Floats, Indices, Mask
 from slic_cli.core.faces import find_runs
 from slic_cli.core.grid import Metric
+from slic_cli.core.kernels.runs import find_roots
 from slic_cli.core.kernels.select import gather, least_in_each_group, lowest_in_each_image
 from slic_cli.core.pieces import Pieces
 from slic_cli.core.tuning import Tuning
@@ -137,13 +138,6 @@ def _cost(pieces: Pieces, lesser: Indices, greater: Indices, rule: MergeRule, *,
     # Ward's criterion: what the merge adds to the clustering error.
     inverse_area = 1 / np.maximum(pieces.area, 1, dtype=np.float32)
     distance /= gather(inverse_area, lesser) + gather(inverse_area, greater)
-    if pieces.sides is not None:  # a long shared border makes a compact union
-        distance /= pieces.sides.astype(np.float32) ** rule.tuning.border_power
+    # A long shared border makes a compact union.
+    distance /= pieces.sides.astype(np.float32) ** rule.tuning.border_power
     return distance
-
-
-def find_roots(parent: Indices) -> Indices:
-    """For each node of a forest, the root that it leads to. Each pass doubles the distance covered."""
-    while ((grandparent := parent[parent]) != parent).any():
-        parent = grandparent
-    return parent

@@ -8,10 +8,13 @@ import numpy as np
 
 from slic_cli.core.arrays import Colors, ColorsAt, Counts, Features, Indices, Labels
 from slic_cli.core.faces import Runs, count_pairs, find_runs, label_pairs, sum_by, unravel
+from slic_cli.core.kernels.runs import number_runs, sum_pairs, touching_runs
 from slic_cli.core.kernels.select import gather
 
 # Gives the (bands, runs) sums of the colours along each run.
 RunColors = Callable[[Runs], Colors]
+# From this mean length of a run, working on runs is quicker than working on pixels. The results are the same.
+_LONG_RUNS = 16
 
 
 @dataclass(frozen=True)
@@ -22,14 +25,14 @@ class Pieces:
     sums    (features, pieces)
     image   (pieces,) which image of the stack each is in; never decreasing
     edges   (lower number, higher number) for each pair of neighbours
-    sides   for each edge, how many pixel sides the two share; None if that is not known
+    sides   for each edge, how many pixel sides the two share
     """
 
     area: Counts
     sums: Features
     image: Indices
     edges: tuple[Indices, Indices]
-    sides: Counts | None = None
+    sides: Counts
 
     def __len__(self) -> int:
         return len(self.area)
@@ -42,14 +45,22 @@ class Pieces:
         """The pieces after each has joined number `into` of those `kept`."""
         sums = sum_by(into, [self.area, *self.sums], len(kept))
         sums[:, 0] = 0
-        if not with_edges:
-            return Pieces(sums[0], sums[1:], self.image[kept], (into[:0], into[:0]))
-        one, other = (gather(into, ends) for ends in self.edges)
-        apart = ((one != other) & (one > 0) & (other > 0)).nonzero()[0]
-        if self.sides is not None:
-            apart = apart.repeat(self.sides[apart])
-        one, other, sides = count_pairs([(one[apart], other[apart])], len(kept))
-        return Pieces(sums[0], sums[1:], self.image[kept], (one, other), None if self.sides is None else sides)
+        one = other = sides = into[:0]
+        if with_edges:
+            one, other, sides = sum_pairs(
+                gather(into, self.edges[0]), gather(into, self.edges[1]), self.sides, len(kept)
+            )
+        return Pieces(sums[0], sums[1:], self.image[kept], (one, other), sides)
+
+
+def exact_sums(colors: Colors) -> RunColors:
+    flat = colors.reshape(len(colors), -1)
+    return lambda runs: np.add.reduceat(flat, runs.starts, axis=1)
+
+
+def estimated_sums(colors_at: ColorsAt) -> RunColors:
+    """From the middle pixel of each run, for where converting every pixel would take too long."""
+    return lambda runs: colors_at(runs.starts + (runs.lengths >> 1)) * runs.lengths
 
 
 def number_pieces(labels: Labels) -> tuple[Indices, int]:
@@ -66,26 +77,48 @@ def number_pieces(labels: Labels) -> tuple[Indices, int]:
     return np.ascontiguousarray(numbers.reshape(spaced.shape)[:, :rows]), count + 1
 
 
-def exact_sums(colors: Colors) -> RunColors:
-    flat = colors.reshape(len(colors), -1)
-    return lambda runs: np.add.reduceat(flat, runs.starts, axis=1)
+def piece_runs(labels: Labels) -> tuple[Runs, int]:
+    """The runs of `number_pieces`' map, and its count."""
+    runs = find_runs(labels)
+    if labels.size < _LONG_RUNS * len(runs.starts):
+        numbers, count = number_pieces(labels)
+        return Runs(runs.starts, runs.lengths, gather(numbers, runs.starts).astype(np.intp)), count
+    piece, count = number_runs(runs, [touching_runs(runs, labels.shape, axis) for axis in range(1, labels.ndim - 1)])
+    return Runs(runs.starts, runs.lengths, piece), count
 
 
-def estimated_sums(colors_at: ColorsAt) -> RunColors:
-    """From the middle pixel of each run, for where converting every pixel would take too long."""
-    return lambda runs: colors_at(runs.starts + (runs.lengths >> 1)) * runs.lengths
-
-
-def measure_pieces(numbers: Indices, count: int, run_colors: RunColors) -> tuple[Pieces, Runs]:
-    runs = find_runs(numbers)
-    piece, lengths = runs.labels.astype(np.intp), runs.lengths.astype(np.float64)
-    images, *positions = unravel(runs.starts, numbers.shape)
-    positions[-1] = positions[-1] + (lengths - 1) / 2
-    area = np.bincount(piece, lengths, count)
-    sums = sum_by(piece, [*run_colors(runs), *(at * lengths for at in positions)], count)
-    image = np.zeros(count, np.intp)
-    image[piece] = images
+def find_pieces(labels: Labels, run_colors: RunColors) -> tuple[Pieces, Runs]:
+    """The pieces of (images, *shape) labels, and the map's runs labelled by piece."""
+    runs = find_runs(labels)
+    if labels.size >= _LONG_RUNS * len(runs.starts):
+        return pieces_of_runs(runs, labels.shape, run_colors)
+    numbers, count = number_pieces(labels)
     one, other, sides = count_pairs(label_pairs(numbers, range(1, numbers.ndim)), count)
     real = slice(one.searchsorted(1), None)
+    numbered = Runs(runs.starts, runs.lengths, gather(numbers, runs.starts).astype(np.intp))
+    return _measure(numbered, count, labels.shape, run_colors(runs), (one[real], other[real], sides[real])), numbered
+
+
+def pieces_of_runs(runs: Runs, shape: tuple[int, ...], run_colors: RunColors) -> tuple[Pieces, Runs]:
+    """Like `find_pieces`, for labels that are given as their runs."""
+    contacts = [touching_runs(runs, shape, axis) for axis in range(1, len(shape))]
+    piece, count = number_runs(runs, contacts[:-1])
+    one, other, sides = map(np.concatenate, zip(*contacts, strict=True))
+    edges = sum_pairs(gather(piece, one), gather(piece, other), sides, count)
+    numbered = Runs(runs.starts, runs.lengths, piece)
+    return _measure(numbered, count, shape, run_colors(runs), edges), numbered
+
+
+def _measure(
+    runs: Runs, count: int, shape: tuple[int, ...], colors: Colors, edges: tuple[Indices, Indices, Counts]
+) -> Pieces:
+    piece, lengths = runs.labels, runs.lengths.astype(np.float64)
+    images, *positions = unravel(runs.starts, shape)
+    positions[-1] = positions[-1] + (lengths - 1) / 2
+    area = np.bincount(piece, lengths, count)
+    sums = sum_by(piece, [*colors, *(at * lengths for at in positions)], count)
+    image = np.zeros(count, np.intp)
+    if shape[0] > 1:
+        image[piece] = images
     area[0] = image[0] = sums[:, 0] = 0
-    return Pieces(area, sums, image, (one[real], other[real]), sides[real]), runs
+    return Pieces(area, sums, image, edges[:2], edges[2])

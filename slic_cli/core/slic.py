@@ -160,7 +160,9 @@ def _keep_promises(
     rule = MergeRule(full_size.metric, plan.tuning, settings.cleanup == "largest", float(settings.min_area or 0))
     kept_ids = int(stack.main_counts[0]) if plan.keep_ids else 0
     labels, pieces = clean_up(
-        labels, stack.counts, Cleanup(estimated_sums(full_size.colors_at), rule, kept_ids=kept_ids, spare=count)
+        labels,
+        stack.counts,
+        Cleanup(estimated_sums(full_size.colors_at), rule, kept_ids=kept_ids, spare=count, is_last=True),
     )
     return labels, pieces.means[:, 1:], pieces.image[1:]
 

@@ -3,26 +3,26 @@
 import numpy as np
 
 from slic_cli.core.arrays import INVALID, Counts, Indices, Labels, Mask
-from slic_cli.core.faces import find_runs, label_type, unravel
-from slic_cli.core.kernels.select import gather, least_in_each_group, lowest_in_each_image
-from slic_cli.core.pieces import Pieces, number_pieces
+from slic_cli.core.faces import Runs, find_runs, label_type, unravel
+from slic_cli.core.kernels.select import least_in_each_group, lowest_in_each_image
+from slic_cli.core.pieces import Pieces, piece_runs
 from slic_cli.errors import ImageError
 
 # With a least area a cut can fail, so more pieces and more directions are tried.
 _ATTEMPTS = 8
 
 
-def split_largest(labels: Labels, numbers: Indices, pieces: Pieces, wanted: Counts, min_area: float) -> Labels:
+def split_largest(labels: Labels, runs: Runs, pieces: Pieces, wanted: Counts, min_area: float) -> Labels:
     """Cut up to `wanted[i]` of image i's largest pieces in two connected parts of `min_area` or more.
 
-    `numbers` gives each pixel's piece. The second parts get new labels.
+    `runs` are labelled by piece. The second parts get new labels.
     """
     divisible = np.flatnonzero(pieces.area >= 2 * max(min_area, 1))
     image, smallness = pieces.image[divisible], 1 / pieces.area[divisible]
     for attempt in range(_ATTEMPTS if len(divisible) else 0):
         tried = np.zeros(len(pieces), bool)
         tried[divisible[lowest_in_each_image(image, smallness, wanted * (4 << attempt if min_area > 1 else 1))]] = True
-        pixels, piece = _second_parts(numbers, tried, attempt)
+        pixels, piece = _second_parts(runs, labels.shape, tried, attempt)
         second = np.bincount(piece, minlength=len(pieces))[divisible]
         good = np.flatnonzero(np.minimum(second, pieces.area[divisible] - second) >= max(min_area, 1))
         if len(good):
@@ -35,14 +35,15 @@ def split_largest(labels: Labels, numbers: Indices, pieces: Pieces, wanted: Coun
     raise ImageError("its valid area is too ragged for so many superpixels of that --min-area: lower one of the two")
 
 
-def _second_parts(numbers: Indices, tried: Mask, attempt: int) -> tuple[Indices, Indices]:
+def _second_parts(runs: Runs, shape: tuple[int, ...], tried: Mask, attempt: int) -> tuple[Indices, Indices]:
     """The pixels that the `tried` pieces would give away, and the piece of each."""
-    runs = find_runs(numbers)
-    pixels = np.flatnonzero(tried[runs.labels].repeat(runs.lengths))
-    pixels = pixels[gather(numbers, pixels).argsort(kind="stable")]
-    piece = gather(numbers, pixels).astype(np.intp)
+    chosen = np.flatnonzero(tried[runs.labels])
+    chosen = chosen[runs.labels[chosen].argsort(kind="stable")]
+    lengths = runs.lengths[chosen]
+    pixels = np.arange(lengths.sum()) + (runs.starts[chosen] + lengths - lengths.cumsum()).repeat(lengths)
+    piece = runs.labels[chosen].repeat(lengths)
     each = find_runs(piece)
-    positions = np.array(unravel(pixels, numbers.shape)[1:])
+    positions = np.array(unravel(pixels, shape)[1:])
     if attempt:
         depth = np.random.default_rng(attempt).normal(size=len(positions)) @ positions
     else:  # across the longest side
@@ -51,8 +52,8 @@ def _second_parts(numbers: Indices, tried: Mask, attempt: int) -> tuple[Indices,
     pixels = pixels[np.lexsort((depth, piece))]
     far_half = np.arange(len(pixels)) >= (each.starts + each.lengths // 2).repeat(each.lengths)
     # Either half may fall apart. The first part is what stays together once the far half's largest bit is gone.
-    rest = ~_in_largest_bit(numbers.shape, pixels, piece, far_half)
-    second = ~_in_largest_bit(numbers.shape, pixels, piece, rest)
+    rest = ~_in_largest_bit(shape, pixels, piece, far_half)
+    second = ~_in_largest_bit(shape, pixels, piece, rest)
     return pixels[second], piece[second]
 
 
@@ -60,8 +61,8 @@ def _in_largest_bit(shape: tuple[int, ...], pixels: Indices, piece: Indices, mem
     """Which pixels lie in the largest connected bit of their piece's members."""
     labels = np.full(shape, INVALID, label_type(piece[-1] + 1))
     labels.ravel()[pixels[member]] = piece[member]
-    numbers, count = number_pieces(labels)
-    bit = gather(numbers, pixels)
+    runs, count = piece_runs(labels)
+    bit = runs.labels[runs.starts.searchsorted(pixels, "right") - 1]
     owner = np.zeros(count, np.intp)
     owner[bit] = piece
     largest = least_in_each_group(owner[1:], 1 / np.bincount(bit, minlength=count)[1:], piece[-1] + 1)[1] + 1

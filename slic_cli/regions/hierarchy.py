@@ -8,6 +8,7 @@ import numpy as np
 from slic_cli.core.arrays import Counts, Floats, Indices
 from slic_cli.core.color import Tone, lab
 from slic_cli.core.grid import make_metric, plan_grid
+from slic_cli.core.kernels.runs import sum_pairs
 from slic_cli.core.merge import MergeRule, merge
 from slic_cli.core.pieces import Pieces
 from slic_cli.core.tuning import COARSER
@@ -31,8 +32,10 @@ def coarser_parents(
     """
     total, one, other = float(area.sum()), *(edges + 1)
     sums = np.pad((np.concatenate([mean_colors, centroids], axis=1) * area[:, None]).T, ((0, 0), (1, 0)))
-    pairs = np.minimum(one, other), np.maximum(one, other)
-    fine = Pieces(np.append(0.0, area), sums, np.zeros(len(area) + 1, np.intp), pairs)
+    one, other, _ = sum_pairs(one, other, np.ones(len(one), np.intp), len(area) + 1)
+    fine = Pieces(
+        np.append(0.0, area), sums, np.zeros(len(area) + 1, np.intp), (one, other), np.ones(len(one), np.intp)
+    )
     into, parents = np.arange(len(fine)), {}
     for count in sorted(set(counts), reverse=True):
         if total:

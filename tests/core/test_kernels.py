@@ -5,11 +5,14 @@ import itertools
 import numpy as np
 import pytest
 from scipy import ndimage
+from skimage import measure
 
 from slic_cli.core.distance import euclidean
 from slic_cli.core.grid import Metric
 from slic_cli.core.kernels import blur, candidates, duel, select, topology
 from slic_cli.core.kernels.tiles import Tiling
+from slic_cli.core.faces import find_runs
+from slic_cli.core.pieces import exact_sums, find_pieces, pieces_of_runs
 from slic_cli.core.seeds import lattice_seeds
 
 RANDOM = np.random.default_rng(0)
@@ -105,3 +108,17 @@ def test_a_windows_seeds_are_those_of_the_whole_lattice(shape):
     )
     assert seeds.shape == (len(shape), 211)
     assert np.array_equal(lattice_seeds(shape, 211, (7,) * len(shape), window), seeds[:, inside])
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 9), (1, 30, 1), (1, 25, 31), (3, 9, 14), (1, 6, 7, 8), (2, 4, 5, 6)])
+@pytest.mark.parametrize("kinds", [1, 3])
+def test_pieces_from_runs_are_those_from_pixels(shape, kinds):
+    labels = RANDOM.choice(np.arange(-1, kinds), shape, p=[0.35] + [0.65 / kinds] * kinds).astype(np.int16)
+    colors = exact_sums(RANDOM.random((2, *shape), np.float32))
+    (ours, runs), (plain, _) = pieces_of_runs(find_runs(labels), shape, colors), find_pieces(labels, colors)
+    expected = [measure.label(one, background=-1, connectivity=1) for one in labels]
+    firsts = np.cumsum([0] + [one.max() for one in expected])
+    expected = [np.where(one, one + first, 0) for one, first in zip(expected, firsts, strict=False)]
+    assert np.array_equal(runs.labels.repeat(runs.lengths).reshape(shape), expected)
+    for name in ("area", "sums", "image", "edges", "sides"):
+        assert np.array_equal(getattr(ours, name), getattr(plain, name))
