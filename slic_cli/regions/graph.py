@@ -1,30 +1,64 @@
 """The region adjacency graph, in the layout of `torch_geometric.data.Data`."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
+from slic_cli.core.color import Tone
 from slic_cli.raster import Array
-from slic_cli.regions.statistics import AXIS_NAMES, Regions
+from slic_cli.regions.classes import name_table
+from slic_cli.regions.hierarchy import coarser_parents
+from slic_cli.regions.statistics import Regions, stable_order
+from slic_cli.regions.table import AXIS_NAMES, Columns
+from slic_cli.regions.tally import Tally
+from slic_cli.settings import Settings
 
-_NOT_INPUTS = ("label", "class", "purity")
+_NOT_INPUTS = ("label", "class", "purity", "labelled")
 
 
-def build_graph(regions: Regions, features: dict[str, Array], colors: Array) -> dict[str, Array]:
-    """`colors` are each slot's mean working colours. Edges are sorted by source, then target."""
-    one, other, faces = (values[regions.contacts[0] > 0] for values in regions.contacts)
-    node = np.zeros(regions.slots, np.int64)
-    node[regions.present] = np.arange(len(regions.present))
-    edge_index = node[np.array([np.concatenate([one, other]), np.concatenate([other, one])])]
-    attributes = np.stack([faces, np.linalg.norm(colors[one] - colors[other], axis=1)], axis=1)
-    order = np.argsort(edge_index[0] * len(node) + edge_index[1])
-    names = [name for name in features if name not in _NOT_INPUTS]
+def touching(regions: Regions) -> Array:
+    """(3, E): the lower id, the higher id and the sides shared for each pair that touches, sorted. Ids are from 0."""
+    one, other, sides = regions.contacts
+    first = np.searchsorted(one, 1)
+    return np.array([one[first:] - 1, other[first:] - 1, sides[first:]])
+
+
+def rows_of(ids: Array, wanted: Array) -> Array:
+    """Where each of `wanted` stands among the sorted `ids`. Unless the clean-up is off, these have no gaps."""
+    return wanted if len(ids) == 0 or ids[-1] == len(ids) - 1 else np.searchsorted(ids, wanted)
+
+
+def node_arrays(columns: Columns, class_names: Mapping[int, str] | None = None) -> dict[str, Array]:
+    names = [name for name in columns if name not in _NOT_INPUTS]
     with np.errstate(over="ignore"):
-        graph = {
-            "x": np.stack([features[name] for name in names], axis=1).astype(np.float32),
-            "feature_names": np.array(names),
-            "pos": np.stack([features[name] for name in AXIS_NAMES[::-1] if name in features], axis=1).astype(
-                np.float32
-            ),
-            "edge_index": edge_index.take(order, axis=1),
-            "edge_attr": np.tile(attributes, (2, 1))[order].astype(np.float32),
-        }
-    return graph | ({"y": features["class"]} if "class" in features else {})
+        by_column = np.array([columns[name] for name in names], np.float32)
+    position = by_column[[names.index(name) for name in AXIS_NAMES[::-1] if name in columns]]
+    nodes = {"x": by_column.T.copy(), "feature_names": np.array(names), "pos": position.T.copy()}
+    if "class" in columns:
+        nodes["y"] = columns["class"]
+    return nodes | ({"class_names": name_table(class_names)} if class_names else {})
+
+
+def edge_arrays(rows: Tally, pairs: Array) -> dict[str, Array]:
+    """Both directions of `pairs` (see `touching`), between the superpixels of a tally with colours."""
+    ids, colors = rows["id"], rows["color"] / rows["area"]
+    one, other = rows_of(ids, pairs[:2])
+    difference = colors.take(one, axis=1) - colors.take(other, axis=1)
+    attributes = np.empty((len(one), 2), np.float32)
+    attributes[:, 0], attributes[:, 1] = pairs[2], np.sqrt((difference * difference).sum(axis=0))
+    # With the backward edges first, a stable sort by source leaves each node's targets in order too.
+    both = np.concatenate([other, one, one, other]).reshape(2, -1)
+    order = stable_order(both[0], len(ids))
+    return {"edge_index": both.take(order, axis=1), "edge_attr": attributes.take(order, axis=0, mode="wrap")}
+
+
+def parents_of(
+    rows: Tally, pairs: Array, tone: Tone, settings: Settings, spacing: tuple[float, ...], counts: Sequence[int]
+) -> list[Array]:
+    """For each count, each row's parent id from 0. A count above the number of rows leaves them as they are."""
+    area, edges = rows["area"], rows_of(rows["id"], pairs[:2])
+    if not len(area):
+        return [np.zeros(0, np.int32) for _ in counts]
+    colors, centroids = (rows["color"] / area).T, (rows["position"] / area).T
+    reachable = [min(count, len(area)) for count in counts]
+    return coarser_parents(area, colors, centroids, edges, tone, settings, spacing, reachable)

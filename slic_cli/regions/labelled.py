@@ -1,20 +1,30 @@
 """A label map with its image, and everything that can be derived from the two."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from slic_cli.core.color import Tone
-from slic_cli.errors import ImageError
+from slic_cli.errors import SettingError
 from slic_cli.options import COLOR
-from slic_cli.raster import Array, Raster, as_classes, describe, pick_bands
-from slic_cli.regions.classes import majority, snap
-from slic_cli.regions.graph import build_graph
-from slic_cli.regions.render import Color, border_mask, display_tone, draw_borders, to_8_bit, visible
-from slic_cli.regions.statistics import Regions, feature_table
-from slic_cli.settings import Settings
+from slic_cli.raster import Array, Raster, describe, pick_bands
+from slic_cli.regions.classes import Classes, class_columns, count_votes, snap, snapped_type, with_names
+from slic_cli.regions.graph import edge_arrays, node_arrays, parents_of, touching
+from slic_cli.regions.median import medians
+from slic_cli.regions.polygons import polygons_of
+from slic_cli.regions.pooling import pool
+from slic_cli.regions.render import Color, as_picture, border_mask, display_tone, draw_borders, shown_means, visible
+from slic_cli.regions.statistics import Regions
+from slic_cli.regions.table import Columns, feature_columns, parse_statistics
+from slic_cli.regions.tally import Tally, Wanted, band_sums, colors_of, tally
+from slic_cli.settings import COUNT, LARGEST, Settings, between
+
+Truth: TypeAlias = ArrayLike | Classes
+Statistics: TypeAlias = str | Iterable[str] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,32 +61,16 @@ class LabelledImage:
     def regions(self) -> Regions:
         return Regions(self.labels, self.start_label, self.count)
 
-    @cached_property
-    def _display(self) -> Tone:
-        return display_tone(self.raster, self.tone)
-
-    @cached_property
-    def _border(self) -> Array:
-        return border_mask(self.labels)
-
-    @cached_property
-    def _features(self) -> dict[str, Array]:
-        return feature_table(self.regions, self.raster.pixels)
-
     def original(self) -> Array:
-        """The image as an 8-bit grey or RGB picture."""
-        return _picture(visible(self.raster, self._display)).copy()
+        """The image as an 8-bit grey or RGB picture. Invalid pixels are black, here and in every other render."""
+        return as_picture(visible(self.raster, self._display)).copy()
 
     def mean_image(self) -> Array:
-        """Each superpixel in the mean of its original colours, as an 8-bit grey or RGB picture. Invalid is black."""
-        shown = self._display
-        means = self.regions.means(pick_bands(self.raster.pixels, shown.bands))
-        colors = to_8_bit(means, Tone(tuple(range(len(shown.bands))), shown.low, shown.high, shown.space))
-        colors[0] = 0
-        return _picture(self.regions.paint(colors))
+        """Each superpixel in the mean of its original colours, as an 8-bit grey or RGB picture."""
+        return as_picture(self.regions.paint(self._mean_colors))
 
     def borders(self) -> Array:
-        """True for each pixel that has a face neighbour with another label."""
+        """True for each pixel that has a side neighbour with another label."""
         return self._border.copy()
 
     def overlay(self, border_color: str | Color = "white") -> Array:
@@ -87,32 +81,121 @@ class LabelledImage:
     def mosaic(self, border_color: str | Color = "white") -> Array:
         """The mean image with borders drawn, as 8-bit RGB."""
         color = COLOR.apply("border_color", border_color)
-        return draw_borders(self.mean_image().reshape(*self.labels.shape, -1), self._border, color)
+        return draw_borders(self.regions.paint(self._mean_colors), self._border, color)
 
-    def features(self, truth: ArrayLike | None = None, ignore_class: int | None = None) -> dict[str, Array]:
-        """Columns with a row for each superpixel, in the image's own units. A class map adds `class` and `purity`."""
-        columns = {name: values.copy() for name, values in self._features.items()}
+    def features(
+        self,
+        truth: Truth | None = None,
+        ignore_class: int | None = None,
+        *,
+        statistics: Statistics = None,
+        coarser: Sequence[int] | None = None,
+    ) -> Columns:
+        """Columns with a row for each superpixel, in the image's own units.
+
+        A class map adds `class`, `purity` and `labelled`; if it is a masked array, its masked pixels have no class.
+        `statistics` adds any of "median", "texture" and "shape", and `coarser` a column `parent_K` for each K.
+        """
+        chosen = parse_statistics(statistics)
+        table = feature_columns(self._tally(Wanted(statistics=chosen)), self.start_label, chosen)
+        columns = {name: values.copy() for name, values in table.items()}
         if truth is not None:
-            best, purity = majority(self.regions, self._classes(truth), ignore_class)
-            columns |= {"class": best[self.regions.present], "purity": purity[self.regions.present]}
+            classes = Classes.checked(truth, self.labels.shape)
+            columns |= with_names(self._vote(classes, ignore_class), classes.names)
+        for count, parents in zip(coarser or (), self._parents(coarser or ()), strict=True):
+            columns[f"parent_{count}"] = parents.astype(np.int64) + self.start_label
         return columns
 
-    def graph(self, truth: ArrayLike | None = None, ignore_class: int | None = None) -> dict[str, Array]:
+    def graph(
+        self, truth: Truth | None = None, ignore_class: int | None = None, *, statistics: Statistics = None
+    ) -> dict[str, Array]:
         """`x`, `feature_names`, `pos`, `edge_index` and `edge_attr` of the adjacency graph. A class map adds `y`."""
-        bands = self.tone.bands
-        colors = self.regions.means(self.raster.pixels, lambda chunk, _: self.tone.colors(pick_bands(chunk, bands)).T)
-        return build_graph(self.regions, self.features(truth, ignore_class), colors)
+        chosen = parse_statistics(statistics)
+        rows = self._tally(Wanted(colors=True, statistics=chosen))
+        columns, names = feature_columns(rows, self.start_label, chosen), None
+        if truth is not None:
+            classes = Classes.checked(truth, self.labels.shape)
+            columns, names = columns | self._vote(classes, ignore_class), classes.names
+        return node_arrays(columns, names) | edge_arrays(rows, touching(self.regions))
 
-    def snapped(self, truth: ArrayLike, ignore_class: int | None = None) -> Array:
+    def snapped(self, truth: Truth, ignore_class: int | None = None) -> Array:
         """The class map with each superpixel set to its majority class."""
-        return snap(self.regions, self._classes(truth), ignore_class)
+        classes = Classes.checked(truth, self.labels.shape)
+        best = self._vote(classes, ignore_class)["class"].astype(snapped_type(classes, ignore_class))
+        return snap(self.regions.paint(best), self.labels >= self.start_label, classes, ignore_class)
 
-    def _classes(self, truth: ArrayLike) -> Array:
-        classes = as_classes(np.asarray(truth))
-        if classes.shape != self.labels.shape:
-            raise ImageError(f"the truth is {describe(classes.shape)} but the image is {describe(self.labels.shape)}")
-        return classes
+    def polygons(self, simplify: float = 0) -> Array:
+        """An array of shapely polygons in the order of the ids, in pixel corners (x, y).
 
+        `simplify` straightens shared borders by up to that many pixels. Neighbours still fit without gap or overlap.
+        A superpixel of several pieces is a MultiPolygon.
+        """
+        return polygons_of(self.labels - self.start_label, between(0, LARGEST).apply("simplify", simplify))
 
-def _picture(values: Array) -> Array:
-    return values[..., 0] if values.shape[-1] == 1 else values
+    def coarser_labels(self, counts: Sequence[int]) -> list[tuple[Array, int]]:
+        """For each count, a label map of that many unions of these superpixels, and its number of ids."""
+        start = self.start_label
+        return [
+            (self.regions.paint(parents.astype(np.int32) + start, start - 1), int(parents.max(initial=-1)) + 1)
+            for parents in self._parents(counts)
+        ]
+
+    def pool(self, values: ArrayLike) -> Array:
+        """Each superpixel's mean of (h, w) or (h, w, C) values that cover the image at any resolution: (K,) or (K, C).
+
+        A value counts by the area that its cell shares with the superpixel. A volume takes one more axis.
+        """
+        return pool(self.regions, np.asarray(values))
+
+    def paint(self, values: ArrayLike, fill: object = 0) -> Array:
+        """(K,) or (K, C) values, one row for each superpixel, spread over its pixels. Invalid pixels get `fill`."""
+        rows, count = np.asarray(values), len(self.regions.present)
+        if rows.shape[:1] != (count,):
+            raise SettingError(
+                "values", f"must have a row for each of the {count} superpixels, not the shape {describe(rows.shape)}"
+            )
+        if fill:
+            rows = rows.astype(np.promote_types(rows.dtype, np.min_scalar_type(np.asarray(fill))))
+        return self.regions.paint(rows, fill)
+
+    @cached_property
+    def _display(self) -> Tone:
+        return display_tone(self.raster, self.tone)
+
+    @cached_property
+    def _border(self) -> Array:
+        return border_mask(self.labels)
+
+    @cached_property
+    def _mean_colors(self) -> Array:
+        bands, missing = self._display.bands, self.raster.missing
+        pixels = pick_bands(self.raster.pixels, bands)
+        sums = band_sums(self.regions, pixels, None if missing is None else pick_bands(missing, bands))
+        return shown_means(sums, replace(self._display, bands=tuple(range(len(bands)))))
+
+    @cached_property
+    def _measured(self) -> Tally:
+        """What has been measured so far, so that several outputs share the work."""
+        return {}
+
+    @cached_property
+    def _merged(self) -> dict[tuple[int, ...], list[Array]]:
+        return {}
+
+    def _tally(self, wanted: Wanted) -> Tally:
+        rows = self._measured
+        rows |= tally(self.regions, self.raster, wanted, colors_of(self.tone), known=rows)
+        if "median" in wanted.statistics and "median" not in rows:
+            rows["median"] = medians(self.regions, self.raster, rows["count"])
+        return rows
+
+    def _vote(self, classes: Classes, ignore: int | None) -> Columns:
+        regions, votes = self.regions, count_votes(self.regions, classes, ignore)
+        return class_columns(votes, regions.present - 1, regions.area[regions.present], classes.no_class(ignore))
+
+    def _parents(self, counts: Sequence[int]) -> list[Array]:
+        counts = tuple(COUNT.apply("coarser", count) for count in counts)
+        if counts and counts not in self._merged:
+            rows, pairs = self._tally(Wanted(sums=False, spread=False, colors=True)), touching(self.regions)
+            self._merged[counts] = parents_of(rows, pairs, self.tone, self.settings, self.spacing, counts)
+        return self._merged.get(counts, [])

@@ -1,5 +1,7 @@
 """Viewable 8-bit pictures of an image and its superpixels."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from slic_cli.core.color import Tone, plain
@@ -44,6 +46,17 @@ def visible(raster: Raster, display: Tone) -> Array:
     if raster.missing is not None:
         picture = picture * ~pick_bands(raster.missing, display.bands)
     return picture if raster.valid is None else picture * raster.valid[..., None]
+
+
+def shown_means(sums: Mapping[str, Array], display: Tone) -> Array:
+    """(n, 1 or 3) bytes from a tally's `sum` and `count`. A band without a value is black."""
+    with np.errstate(invalid="ignore"):
+        return to_8_bit((sums["sum"] / sums["count"]).T, display)
+
+
+def as_picture(values: Array) -> Array:
+    """Without the axis of bands, if it is grey."""
+    return values[..., 0] if values.shape[-1] == 1 else values
 
 
 def border_mask(labels: Array) -> Array:

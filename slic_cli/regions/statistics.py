@@ -1,4 +1,4 @@
-"""Exact statistics of each superpixel. Pixels are summed along runs first, which leaves little to scatter."""
+"""A label map as runs of equal labels, and the sums that follow directly from them."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -6,10 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from slic_cli.core.faces import Runs, along, count_pairs, find_runs, label_pairs, sum_by, unravel
+from slic_cli.core.faces import Runs, along, count_pairs, find_runs, label_pairs, sum_by
 from slic_cli.raster import Array
 
-AXIS_NAMES = ("plane", "row", "col")
 _CHUNK_VALUES = 1 << 18
 
 
@@ -18,16 +17,36 @@ class Regions:
 
     Arrays have one entry for each slot: slot 0 holds the invalid pixels and slot i the i-th possible id.
     `present` picks the slots that are superpixels.
+
+    With `stacked`, the first axis counts separate images, which share no id.
+    With `shape`, the map is a window of that shape, and `labels` also holds the next pixel along each axis, wherever
+    the image goes on. Each side between two windows then belongs to the first of them.
     """
 
-    def __init__(self, labels: Array, start: int, count: int) -> None:
-        self.labels, self.start, self.slots = labels, start, count + 1
+    def __init__(
+        self, labels: Array, start: int, count: int, *, stacked: bool = False, shape: tuple[int, ...] | None = None
+    ) -> None:
+        self.with_rim, self.start, self.slots = labels, start, count + 1
+        self.inside = tuple(slice(size) for size in shape or labels.shape)
+        self.labels = np.ascontiguousarray(labels[self.inside])
+        self.axes = range(stacked, labels.ndim)
+
+    def reaching(self, axis: int, part: slice = slice(None)) -> tuple[slice, ...]:
+        """The index into `with_rim` of the map and its rim along one axis, or of `part` of that axis."""
+        return (*self.inside[:axis], part, *self.inside[axis + 1 :])
 
     @cached_property
     def runs(self) -> Runs:
         """The map's runs, labelled by slot."""
         runs = find_runs(self.labels)
         return Runs(runs.starts, runs.lengths, runs.labels.astype(np.intp) + (1 - self.start))
+
+    @cached_property
+    def sorted_runs(self) -> Runs:
+        """The valid runs, with those of each superpixel together."""
+        runs = self.runs
+        order = stable_order(runs.labels, self.slots)[np.count_nonzero(runs.labels == 0) :]
+        return Runs(runs.starts.take(order), runs.lengths.take(order), runs.labels.take(order))
 
     @cached_property
     def area(self) -> Array:
@@ -38,19 +57,31 @@ class Regions:
         return np.flatnonzero(self.area[1:]) + 1
 
     @cached_property
-    def contacts(self) -> tuple[Array, Array, Array]:
-        """(lower slot, higher slot, faces shared) for each pair that touches."""
+    def _sides(self) -> list[tuple[Array, Array]]:
+        """For each axis, the slots before and after every side between different labels."""
         shift = 1 - self.start
-        pairs = ((one + shift, other + shift) for one, other in label_pairs(self.labels, range(self.labels.ndim)))
-        return count_pairs(pairs, self.slots)
+        return [
+            (before + shift, after + shift)
+            for axis in self.axes
+            for before, after in label_pairs(self.with_rim[self.reaching(axis)], range(axis, axis + 1))
+        ]
+
+    @cached_property
+    def contacts(self) -> tuple[Array, Array, Array]:
+        """(lower slot, higher slot, sides shared) for each pair that touches."""
+        return count_pairs(self._sides, self.slots)
 
     @cached_property
     def perimeter(self) -> Array:
-        """Faces that touch another label, an invalid pixel or the image's edge."""
-        one, other, faces = self.contacts
-        edges = [self.labels[along(axis, end)].ravel() for axis in range(self.labels.ndim) for end in (0, -1)]
-        outer = np.bincount(np.concatenate(edges) + (1 - self.start), minlength=self.slots)
-        return np.asarray(outer + np.bincount(one, faces, self.slots) + np.bincount(other, faces, self.slots), np.int64)
+        """Sides that touch another label, an invalid pixel or the image's edge.
+
+        A line through a superpixel leaves it as often as it enters, so it is enough to count the exits twice.
+        """
+        exits = [before for before, _ in self._sides]
+        for axis in self.axes:
+            if self.with_rim.shape[axis] == self.labels.shape[axis]:
+                exits.append(self.labels[along(axis, -1)].ravel() + (1 - self.start))
+        return 2 * np.bincount(np.concatenate(exits), minlength=self.slots)
 
     def _chunks(self, values: Array) -> Iterator[tuple[Array, Runs]]:
         """(*shape, bands) values as (pixels, bands) in pieces that fit the cache, each with its runs."""
@@ -65,15 +96,19 @@ class Regions:
                     Runs(starts - starts[0], lengths, runs.labels[first:last]),
                 )
 
-    def means(self, values: Array, convert: Callable[[Array, Runs], Array] | None = None) -> Array:
-        """(slots, bands) float64 means of (*shape, bands) values, or of what `convert` makes of each chunk."""
+    def sums(self, values: Array, convert: Callable[[Array, Runs], Array] | None = None) -> Array:
+        """(bands, slots) float64 sums of (*shape, bands) values, or of what `convert` makes of each chunk."""
         sums = []
         with np.errstate(invalid="ignore", over="ignore"):  # invalid pixels may hold anything
             for chunk, runs in self._chunks(values):
                 sums.append(_sum_runs(chunk if convert is None else convert(chunk, runs), runs))
-        totals = sum_by(self.runs.labels, np.concatenate(sums, axis=1), self.slots).T
-        totals[0] = 0
-        return np.asarray(totals / np.maximum(self.area, 1)[:, None])
+        totals = sum_by(self.runs.labels, np.concatenate(sums, axis=1), self.slots)
+        totals[:, 0] = 0
+        return totals
+
+    def means(self, values: Array, convert: Callable[[Array, Runs], Array] | None = None) -> Array:
+        """(slots, bands) means of the same."""
+        return np.asarray(self.sums(values, convert).T / np.maximum(self.area, 1)[:, None])
 
     def variances(self, values: Array, means: Array) -> Array:
         """A second pass about the means: sums of squares would cancel on data far from zero, such as elevation."""
@@ -81,36 +116,44 @@ class Regions:
             values, lambda chunk, runs: (chunk - np.repeat(means[runs.labels], runs.lengths, axis=0)) ** 2
         )
 
-    def extremes(self, values: Array, pick: np.ufunc) -> Array:
-        """(slots, bands): `np.minimum` or `np.maximum` of each slot's values."""
-        with np.errstate(invalid="ignore"):
-            each_run = [pick.reduceat(chunk.T.copy(), runs.starts, axis=1) for chunk, runs in self._chunks(values)]
-            return np.array([self._over_runs(pick, band) for band in np.concatenate(each_run, axis=1)]).T
-
-    def _over_runs(self, pick: np.ufunc, each_run: Array) -> Array:
-        picked = np.zeros(self.slots, each_run.dtype)
-        picked[self.runs.labels] = each_run
-        pick.at(picked, self.runs.labels, each_run)
-        return picked
-
-    def geometry(self) -> dict[str, Array]:
-        """Centroids, then inclusive bounding boxes, by column name."""
-        first = unravel(self.runs.starts, self.labels.shape)
-        last = [*first[:-1], first[-1] + self.runs.lengths - 1]
-        names = AXIS_NAMES[-self.labels.ndim :]
-        weighted = ((low + high) / 2 * self.runs.lengths for low, high in zip(first, last, strict=True))
-        columns = dict(
-            zip(names, sum_by(self.runs.labels, weighted, self.slots) / np.maximum(self.area, 1), strict=True)
-        )
-        for prefix, pick, ends in (("min", np.minimum, first), ("max", np.maximum, last)):
-            columns |= {f"{prefix}_{name}": self._over_runs(pick, at) for name, at in zip(names, ends, strict=True)}
-        return columns
-
-    def paint(self, table: Array) -> Array:
-        """The map with each slot's row of `table` in place of its label."""
+    def paint(self, rows: Array, fill: object = 0) -> Array:
+        """The map with each superpixel's row in place of its label, and `fill` where it is invalid."""
+        table = np.zeros((self.slots, *rows.shape[1:]), rows.dtype)
+        if fill:
+            table[0] = fill
+        table[self.present] = rows
         return np.repeat(table.take(self.runs.labels, axis=0), self.runs.lengths, axis=0).reshape(
             *self.labels.shape, *table.shape[1:]
         )
+
+
+def stable_order(keys: Array, limit: int) -> Array:
+    """A stable argsort of integers from 0 to below `limit`. NumPy sorts 16-bit keys in linear time."""
+    return np.argsort(keys.astype(np.uint16) if limit <= 1 << 16 else keys, kind="stable")
+
+
+def group_starts(keys: Array) -> Array:
+    """Where each stretch of equal keys begins."""
+    begins = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=begins[1:])
+    return np.flatnonzero(begins)
+
+
+def ranges(starts: Array, lengths: Array, step: int = 1) -> Array:
+    """`start, start + step, ...` for each start, `length` of them, end to end. No length may be 0."""
+    ends = lengths.cumsum()
+    steps = np.full(ends[-1] if len(ends) else 0, step, np.intp)
+    steps[:1] = starts[:1]
+    steps[ends[:-1]] = starts[1:] - starts[:-1] - (lengths[:-1] - 1) * step
+    return np.cumsum(steps, out=steps)
+
+
+def sum_pairs(one: Array, other: Array, weights: Array) -> Array:
+    """(3, n): each distinct pair of integers in ascending order, and the sum of its weights."""
+    distinct, rank = np.unique(other, return_inverse=True)
+    keys, pair = np.unique(one.astype(np.int64) * len(distinct) + rank, return_inverse=True)
+    first, second = np.divmod(keys, max(1, len(distinct)))
+    return np.array([first, distinct[second].astype(np.int64), np.bincount(pair, weights).astype(np.int64)])
 
 
 def _sum_runs(chunk: Array, runs: Runs) -> Array:
@@ -123,20 +166,3 @@ def _sum_runs(chunk: Array, runs: Runs) -> Array:
         packed <<= 21
         packed |= chunk[:, band]
     return np.asarray((np.add.reduceat(packed, runs.starts) >> np.array([[0], [21], [42]])) & ((1 << 21) - 1))
-
-
-def feature_table(regions: Regions, pixels: Array) -> dict[str, Array]:
-    """One column for each feature and one row for each superpixel; docs/outputs.md lists them."""
-    pixels = pixels.view(np.uint8) if pixels.dtype == bool else pixels
-    columns = {"label": np.arange(regions.slots) + regions.start - 1, "area": regions.area}
-    columns |= regions.geometry() | {"perimeter": regions.perimeter}
-    means = regions.means(pixels)
-    statistics = {
-        "mean": means,
-        "std": np.sqrt(regions.variances(pixels, means)),
-        "min": regions.extremes(pixels, np.minimum),
-        "max": regions.extremes(pixels, np.maximum),
-    }
-    for band in range(pixels.shape[-1]):
-        columns |= {f"{name}_{band + 1}": values[:, band] for name, values in statistics.items()}
-    return {name: values[regions.present] for name, values in columns.items()}
