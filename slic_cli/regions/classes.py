@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from slic_cli.errors import ImageError
 from slic_cli.raster import Array, as_classes, describe
-from slic_cli.regions.statistics import Regions, group_starts, sum_pairs
+from slic_cli.regions.statistics import Regions, group_starts, sum_by_pair
 from slic_cli.regions.table import Columns
 
 
@@ -72,7 +72,7 @@ def overlaps(regions: Regions, truth: Array, labelled: Array | None = None) -> A
     starts = np.flatnonzero(begins)
     slots = regions.labels.ravel()[starts].astype(np.int64) + (1 - regions.start)
     counted = slots > 0 if labelled is None else (slots > 0) & labelled.ravel()[starts]
-    return sum_pairs(slots[counted], flat[starts[counted]], np.diff(starts, append=flat.size)[counted])
+    return sum_by_pair(slots[counted], flat[starts[counted]], np.diff(starts, append=flat.size)[counted])
 
 
 def count_votes(regions: Regions, classes: Classes, ignore: int | None) -> Array:

@@ -25,7 +25,8 @@ def display_tone(raster: Raster, tone: Tone) -> Tone:
         return Tone((0, 1, 2), (low,) * 3, (high,) * 3, plain)
     shown = {1: [0], 2: [0, 1, 0]}.get(len(tone.bands), [0, 1, 2])
     bands = tuple(tone.bands[at] for at in shown)
-    if raster.pixels.dtype == np.uint8:
+    # A grey photograph is shown as it is. A sensor's bytes may fill little of their range, and would look dim.
+    if raster.pixels.dtype == np.uint8 and raster.pixels.shape[-1] == 1 and raster.metres is None:
         return Tone(bands, (0,) * len(bands), (255,) * len(bands), plain)
     return Tone(bands, tuple(tone.low[at] for at in shown), tuple(tone.high[at] for at in shown), plain)
 

@@ -148,7 +148,7 @@ def ranges(starts: Array, lengths: Array, step: int = 1) -> Array:
     return np.cumsum(steps, out=steps)
 
 
-def sum_pairs(one: Array, other: Array, weights: Array) -> Array:
+def sum_by_pair(one: Array, other: Array, weights: Array) -> Array:
     """(3, n): each distinct pair of integers in ascending order, and the sum of its weights."""
     distinct, rank = np.unique(other, return_inverse=True)
     keys, pair = np.unique(one.astype(np.int64) * len(distinct) + rank, return_inverse=True)

@@ -43,6 +43,8 @@ class Wanted:
 
 def colors_of(tone: Tone) -> Colors:
     def colors(values: Array, _: Array) -> Array:
+        if not values.size:  # one pixel shows how many features there are
+            return tone.colors(np.zeros((1, len(tone.bands)), values.dtype))[:, :0]
         return tone.colors((values if tone.bands == tuple(range(len(values))) else values[list(tone.bands)]).T)
 
     return colors

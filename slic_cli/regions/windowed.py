@@ -28,7 +28,7 @@ from slic_cli.regions.classes import (
 from slic_cli.regions.graph import edge_arrays, node_arrays, parents_of, touching
 from slic_cli.regions.median import Histogram, histogram, median_of_parts
 from slic_cli.regions.render import as_picture, shown_means
-from slic_cli.regions.statistics import Regions, sum_pairs
+from slic_cli.regions.statistics import Regions, sum_by_pair
 from slic_cli.regions.table import Columns, bands_with_blanks, feature_columns, parse_statistics
 from slic_cli.regions.tally import Tally, Wanted, colors_of, join, select, tally
 from slic_cli.scratch import Arrays, Scratch, Stage
@@ -257,7 +257,7 @@ def _join_block(request: _Request, parts: Stage, job: tuple[int, list[int]]) -> 
     def joined(name: str, id_rows: int) -> Array:
         """Pairs or votes, of which the first `id_rows` rows hold ids, summed over the windows."""
         stored = (parts.load(index, name)[name] for index in windows)
-        return sum_pairs(*np.hstack([each[:, (each[:id_rows] // size == block).any(axis=0)] for each in stored]))
+        return sum_by_pair(*np.hstack([each[:, (each[:id_rows] // size == block).any(axis=0)] for each in stored]))
 
     names = parts.load(windows[0], "tallied")["tallied"].tolist()
     tallies = (parts.load(index, *names) for index in windows)
