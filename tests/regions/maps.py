@@ -25,7 +25,7 @@ def blobs(seed, shape=(30, 37), count=12, noise=0.05, invalid=0.1):
 def labelled(ids, pixels=None, missing=None, start=0):
     raster = Raster(np.zeros((*ids.shape, 1), np.uint8) if pixels is None else pixels, missing=missing)
     settings = Settings(start_label=start, bands=None if missing is None else (1,))
-    return LabelledImage.from_ids(ids, raster, choose_tone(raster, settings), settings)
+    return LabelledImage.from_ids(ids, raster, choose_tone(raster.within(ids >= 0), settings), settings)
 
 
 def values(shape, dtype, bands=2, seed=0):
