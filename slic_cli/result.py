@@ -34,7 +34,7 @@ class Result(LabelledImage):
     def coarser(self, n_segments: int) -> "Result":
         """`n_segments` connected superpixels, each a union of these. Its centres are their centroids.
 
-        Separate pieces of the valid area are never joined, so there is at least one superpixel for each.
+        Separate pieces of the valid area are never joined. Islands beyond a quarter of `n_segments` come on top.
         """
         present = self.regions.present
         if COUNT.apply("n_segments", n_segments) > len(present):

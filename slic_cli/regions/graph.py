@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from slic_cli.core.color import Tone
+from slic_cli.core.islands import share_out
+from slic_cli.core.kernels.runs import components
 from slic_cli.raster import Array
 from slic_cli.regions.classes import name_table
 from slic_cli.regions.hierarchy import coarser_parents
@@ -60,5 +62,9 @@ def parents_of(
     if not len(area):
         return [np.zeros(0, np.int32) for _ in counts]
     colors, centroids = (rows["color"] / area).T, (rows["position"] / area).T
-    reachable = [min(count, len(area)) for count in counts]
-    return coarser_parents(area, colors, centroids, edges, tone, settings, spacing, reachable)
+    # As in segmenting, islands may come on top of a count, or a speckled mask would leave the main area undivided.
+    pieces = np.bincount(components(len(area), edges[0], edges[1]), area).astype(np.int64)
+    totals, finer = {}, len(area)
+    for count in sorted(counts, reverse=True):
+        totals[count] = finer = min(finer, max(count, share_out(pieces, Settings(n_segments=count), spacing).count))
+    return coarser_parents(area, colors, centroids, edges, tone, settings, spacing, [totals[one] for one in counts])

@@ -34,6 +34,13 @@ def test_merging_keeps_an_edge():
         fine.coarser(151)
 
 
+def test_islands_never_leave_the_main_area_undivided():
+    valid = ball((96, 96), (40, 40))
+    valid[0, :60:2] = True
+    coarse = segment(disc(), 100, mask=valid).coarser(20)
+    assert (len(np.unique(coarse.labels[1:][valid[1:]])), coarse.count) == (15, 45)
+
+
 def test_windows_merge_alike(tmp_path):
     fine = segment(photo(step=3), 90)
     options = {"tone": fine.tone, "empty_bands": (), "start_label": 0, "bands": False, "graph": True}
