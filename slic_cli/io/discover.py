@@ -1,40 +1,34 @@
 """From the arguments to the list of images, each with the name that its outputs get."""
 
+import codecs
 import os
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cache
 
 from slic_cli.errors import ImageError, SettingError, UsageError
+from slic_cli.io.archives import is_archive
+from slic_cli.io.fingerprint import files_of
+from slic_cli.io.formats import EXTENSIONS, RAW_EXTENSIONS
+from slic_cli.io.inputs import Input, Siblings, absolute, is_store, locate, split_archive, split_extension
+from slic_cli.io.partners import Partners
+from slic_cli.io.walking import CLUTTER, Walker
 
-_ENDINGS = "png apng jpg jpeg jpe jfif mpo webp avif bmp gif pnm pbm pgm ppm tif tiff btf npy heic heif hif nii nii.gz"
-EXTENSIONS = frozenset(f".{ending}" for ending in _ENDINGS.split())
-# What file managers and NAS boxes leave behind.
-_CLUTTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini", ".DS_Store")
-
-
-class Input(NamedTuple):
-    """`name` is below the root, `path` is as the user would type it, and `location` is absolute."""
-
-    name: str
-    path: str
-    location: str
+__all__ = ["Found", "Input", "Pairing", "discover", "parse_list", "split_extension"]
 
 
 @dataclass
 class Found:
-    """`unreadable` holds folders that could not be listed, and `links` the inputs that are symbolic links."""
+    """`unreadable` holds what could not be listed, each with the reason, and `links` the inputs that are links."""
 
+    root: str = ""
     inputs: list[Input] = field(default_factory=list)
     passed_over: int = 0
     unreadable: list[tuple[Input, str]] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
-
-
-def split_extension(name: str) -> tuple[str, str]:
-    cut = len(name) - 7 if name[-7:].lower() == ".nii.gz" else name.rfind(".")
-    return (name[:cut], name[cut:].lower()) if cut > name.rfind("/") + 1 else (name, "")
 
 
 def discover(
@@ -42,115 +36,167 @@ def discover(
     root: str | None,
     avoid: Callable[[str], bool],
     is_output: Callable[[str], bool] = lambda _: False,
+    *,
+    stack: bool = False,
+    include: Sequence[str] | None = None,
+    frames: str | None = None,
+    was_done: Callable[[str], bool] = lambda _: False,
 ) -> Found:
-    """Files are taken as they are, unless their folder `is_output`. Folders are searched, but for those to `avoid`."""
-    found, paths = Found(), {}
+    """Files are taken as they are, unless their folder `is_output`. Folders are searched, but for those to `avoid`.
+
+    A path that names nothing has no say in the root, unless it `was_done` by an earlier run.
+    """
+    # A .npz in a folder of pictures is more often a calibration or a model than a data set.
+    walker = Walker(EXTENSIONS | {".npz"} if frames == "each" else EXTENSIONS, avoid, include)
+    paths = {}
     for path in arguments:
         folder, leaf = os.path.split(path)
         # A glob or `find` also lists clutter, and the outputs of an earlier run.
-        if leaf.startswith("._") or leaf in _CLUTTER or (is_output(folder) and not os.path.isdir(path)):
-            found.passed_over += 1
+        if leaf.startswith("._") or leaf in CLUTTER or (is_output(folder) and not os.path.isdir(path)):
+            walker.passed_over += 1
         else:
-            paths[_absolute(path)] = path
-    if not paths and not found.passed_over:
+            paths[absolute(path)] = path
+    if not paths and not walker.passed_over:
         raise UsageError("no input: give image files or folders")
-    folders = {location for location, path in paths.items() if os.path.isdir(path)}
-    holders = {location if location in folders else os.path.dirname(location) for location in paths}
-    base = _absolute(root) if root is not None else os.path.commonpath(holders or ["/"])
+
+    named = _Named()
+    searched, files, absent = {}, [], []
     for location, path in paths.items():
-        top = Input(_name_below(base, location, path), path, location)
-        if location in folders:
-            found.inputs += _walk(top, EXTENSIONS, avoid, found, ())
+        if is_archive(location):
+            searched[location] = location[:-4]
+        elif os.path.isdir(location) and not is_store(location):
+            searched[location] = location
         else:
-            found.inputs.append(top)
-            if os.path.islink(path):
-                found.links.append(path)
-    found.inputs = sorted({one.name: one for one in found.inputs}.values())
-    if not found.inputs and not found.unreadable:
-        passed = f" ({found.passed_over} other files were passed over)" if found.passed_over else ""
+            image, exists = named.find(path, location, walker)
+            (files if exists or was_done(location) else absent).append(image)
+    holders = {*searched.values(), *(os.path.dirname(_as_folder(one)) for one in files)}
+    base = absolute(root) if root is not None else _common_folder(holders or {os.path.dirname(one) for one in paths})
+
+    inputs = [one._replace(name=_name_below(base, _as_folder(one), one.path)) for one in files]
+    for location, folder in searched.items():
+        inputs += walker.walk(Input(_name_below(base, folder, paths[location]), paths[location], location))
+    inputs = _without_parts(inputs)
+    if stack:
+        inputs = _stacked(inputs)
+    inputs += [one._replace(name=_name_of_absent(base, one)) for one in absent]
+    # Of two inputs with one name the first counts, so one that exists comes before one that does not.
+    inputs = sorted({one.name: one for one in reversed(inputs)}.values(), key=lambda one: one.name)
+    if not inputs and not walker.unreadable:
+        passed = f" ({walker.passed_over} other files were passed over)" if walker.passed_over else ""
         raise UsageError(f"no images in {', '.join(list(paths.values())[:5]) or 'the inputs'}{passed}")
-    return found
+    return Found(base, inputs, walker.passed_over, walker.unreadable, walker.links)
 
 
-def _absolute(path: str) -> str:
-    """Links keep their names, but `..` after one leads out of its target."""
-    before, up, after = f"/{path}/".rpartition("/../")
-    return os.path.abspath(os.path.join(os.path.realpath((before + up)[1:]), after.lstrip("/")) if up else path)
+class _Named:
+    """Files that are given by name. Each one's folder is listed once, for the side-cars."""
+
+    def __init__(self) -> None:
+        self._siblings = cache(self._list)
+
+    @staticmethod
+    def _list(folder: str) -> Siblings:
+        try:
+            return Siblings(folder, os.listdir(folder))
+        except OSError:
+            return Siblings(folder, [])
+
+    def find(self, path: str, location: str, walker: Walker) -> tuple[Input, bool]:
+        """The input, still without a name, and whether there is such a file."""
+        folder, leaf = os.path.split(location)
+        if not os.path.isfile(location):
+            with suppress(ImageError):
+                image = locate(path)
+                return image, image.member is not None or os.path.lexists(location)
+            return Input("", path, location), False
+        if os.path.islink(location):
+            walker.links.append(path)
+        if leaf[-4:].lower() == ".hdr":  # an ENVI image is often named by its header
+            endings = (ending for one in RAW_EXTENSIONS for ending in (one, one.upper()))
+            if (ending := next((one for one in endings if os.path.isfile(location[:-4] + one)), None)) is not None:
+                path, location, leaf = (text[:-4] + ending for text in (path, location, leaf))
+        return Input("", path, location, parts=self._siblings(folder).of(leaf)), True
+
+
+def _as_folder(image: Input) -> str:
+    """The location, with an archive in it replaced by the folder that it counts as."""
+    if image.member is None:
+        return image.location
+    return image.member.archive[:-4] + image.location[len(image.member.archive) :]
+
+
+def _common_folder(folders: set[str]) -> str:
+    try:
+        return os.path.commonpath(folders or [os.getcwd()])
+    except ValueError:
+        raise UsageError("the inputs are on several drives, so they have no common root; do one at a time") from None
 
 
 def _name_below(base: str, location: str, path: str) -> str:
     # A shell's $PWD may go through a link that the working directory does not.
     for resolve in (str, os.path.realpath):
-        if os.path.join(location, "").startswith(prefix := os.path.join(resolve(base), "")):
-            return location[len(prefix) :]
+        prefix = os.path.join(resolve(base), "")
+        if os.path.normcase(os.path.join(location, "")).startswith(os.path.normcase(prefix)):
+            return location[len(prefix) :].replace(os.sep, "/")
     raise SettingError("root", f"must hold every input, and {path} is not inside {base}")
 
 
-def _walk(
-    top: Input, extensions: frozenset[str], avoid: Callable[[str], bool], found: Found, parents: tuple[str, ...]
-) -> Iterator[Input]:
-    real = os.path.realpath(top.path)
-    # A link back up would loop, or lead out to the folder's siblings.
-    if parents and (avoid(real) or any(os.path.join(one, "").startswith(os.path.join(real, "")) for one in parents)):
-        return
+def _name_of_absent(base: str, image: Input) -> str:
     try:
-        with os.scandir(top.path) as scan:
-            entries = [(entry.name, _is_folder(entry), entry.is_symlink()) for entry in scan]
-    except OSError as error:
-        found.unreadable.append((top, f"cannot list the folder: {error.strerror}"))
-        return
-    name, path, location = (os.path.join(part, "") for part in top)
-    for leaf, is_folder, is_link in entries:
-        entry = Input(name + leaf, path + leaf, location + leaf)
-        if leaf[0] == "." or leaf in _CLUTTER or not (is_folder or split_extension(leaf)[1] in extensions):
-            found.passed_over += 1
-        elif is_folder:
-            yield from _walk(entry, extensions, avoid, found, (*parents, real))
-        else:
-            if is_link:
-                found.links.append(entry.path)
-            yield entry
+        return _name_below(base, image.location, image.path)
+    except SettingError:
+        return os.path.splitdrive(image.location)[1].replace(os.sep, "/").lstrip("/")
 
 
-def _is_folder(entry: os.DirEntry[str]) -> bool:
-    try:
-        return entry.is_dir()
-    except OSError:  # a link to itself
-        return False
+def _without_parts(inputs: list[Input]) -> list[Input]:
+    """Side-cars and a VRT's members are parts of an input, and no inputs themselves."""
+    parts = set()
+    for one in inputs:
+        if one.kind == "file" and one.location[-5:].lower().endswith((".vrt", ".nhdr", ".mhd")):
+            with suppress(ImageError):  # it fails by name when its turn comes
+                parts.update(files_of(one)[1:])
+        elif one.parts:
+            parts.update(one.parts)
+    return [one for one in inputs if one.location not in parts] if parts else inputs
 
 
-class Pairing:
-    """Finds each image's mask or truth: one file for all, or the file with its name in a folder."""
+def _stacked(inputs: list[Input]) -> list[Input]:
+    """One input for each folder, with its files as bands in natural order."""
+    folders = defaultdict(list)
+    for one in inputs:
+        if not one.is_folder:
+            folders[os.path.dirname(one.location)].append(one)
+    stacks = [one for one in inputs if one.is_folder]
+    for location, files in folders.items():
+        leaf = os.path.basename(location)
+        name = files[0].name.rpartition("/")[0] or (leaf[:-4] if split_archive(location) == (location, "") else leaf)
+        parts = tuple(sorted({one.location for one in files}, key=_natural_order))
+        stacks.append(Input(name, os.path.dirname(files[0].path) or os.curdir, location, "stack", parts))
+    return stacks
 
-    def __init__(self, role: str, path: str | None) -> None:
-        self._role, self._path = role, path
-        self._files: dict[str, list[Input]] | None = None
-        if path is not None and not os.path.exists(path):
-            raise SettingError(role, f"names {path}, which does not exist")
-        if path is not None and os.path.isdir(path):
-            self._files = defaultdict(list)
-            for one in _walk(Input("", path, path), EXTENSIONS | {".mat"}, lambda _: False, Found(), ()):
-                self._files[split_extension(one.name)[0]].append(one)
 
-    def find(self, name: str) -> str | None:
-        if self._files is None:
-            return self._path
-        stem = split_extension(name)[0]
-        options = self._files.get(stem, [])
-        options = [one for one in options if one.name == name] or options
-        if not options:
-            raise ImageError(f"it has no {self._role}: there is no {stem}.* in {self._path}")
-        if len(options) > 1:
-            raise ImageError(f"its {self._role} may be {' or '.join(sorted(one.path for one in options))}; keep one")
-        return options[0].path
+def _natural_order(location: str) -> tuple[list[int | str], str]:
+    """B2 comes before B10, and B8 before B8A."""
+    pieces = re.split(r"(\d+)", split_extension(os.path.basename(location))[0].casefold())
+    # Within a name, what follows a separator comes before a letter that goes on: B08_10m, B8A_20m.
+    return [int(piece) if at % 2 else piece.replace("_", " ") for at, piece in enumerate(pieces)], location
+
+
+class Pairing(Partners):
+    """`Partners` by name and path."""
+
+    def find(self, name: str) -> str | None:  # type: ignore[override]
+        found = super().find(Input(name, name, name))
+        return found and found.path
 
 
 def parse_list(data: bytes, *, null: bool) -> list[str]:
     """The paths in a list file: one to a line, or separated by NUL."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\r\0\n" in data or b"\0\n\0" in data:
+        raise SettingError("files_from", "is UTF-16: save it as UTF-8 (in PowerShell, with Out-File -Encoding utf8)")
     if null:
         return [os.fsdecode(path) for path in data.split(b"\0") if path.strip(b"\r\n")]
     if b"\0" in data:
-        raise SettingError("files_from", "holds NUL bytes: add -0 if they separate the names, or else save it as UTF-8")
-    lines = map(os.fsdecode, data.removeprefix(b"\xef\xbb\xbf").splitlines())
+        raise SettingError("files_from", "holds NUL bytes: save it as UTF-8, or add -0 if it is from find -print0")
+    lines = map(os.fsdecode, data.removeprefix(codecs.BOM_UTF8).splitlines())
     # Stray spaces, and the quotes of a spreadsheet or of "Copy as path", are part of a name only if that file exists.
     return [line if os.path.lexists(line) else line.strip().strip('"') for line in lines if line.strip()]
