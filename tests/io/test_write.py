@@ -8,7 +8,7 @@ from isal import isal_zlib
 from PIL import Image
 
 from slic_cli import segment, segment_files
-from slic_cli.io.png import encode_png
+from slic_cli.io.sinks.png import encode_png
 from tests.support import INSIDE, assert_promises, ball, disc, leak, load, photo, save
 
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
@@ -174,7 +174,7 @@ def test_a_nifti_round_trip(tmp_path, name):
 
 
 def test_png_bytes_do_not_depend_on_memory_addresses(monkeypatch):
-    """Keeping every compressor alive puts each at a new address; see `png._deflate`."""
+    """Keeping every compressor alive puts each at a new address; see `deflate_pieces`."""
     alive, make = [], isal_zlib.compressobj
     monkeypatch.setattr(
         isal_zlib, "compressobj", lambda *args, **options: alive.append(make(*args, **options)) or alive[-1]
