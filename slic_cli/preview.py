@@ -4,7 +4,6 @@ import numpy as np
 from PIL import Image
 
 from slic_cli.raster import Array
-from slic_cli.regions.render import border_mask, draw_borders
 
 # White borders would vanish on the white of slides and scans.
 _BORDER = (255, 224, 0)
@@ -25,6 +24,20 @@ def scaled(picture: Array, size: tuple[int, int]) -> Image.Image:
     return Image.fromarray(picture).resize(size, Image.Resampling.BOX)
 
 
-def with_borders(picture: Image.Image, labels: Array) -> Image.Image:
-    fitted = Image.fromarray(np.ascontiguousarray(labels, np.int32)).resize(picture.size, Image.Resampling.NEAREST)
-    return Image.fromarray(draw_borders(np.atleast_3d(np.asarray(picture)), border_mask(np.asarray(fitted)), _BORDER))
+def with_borders(picture: Image.Image, labels: Array, opacity: float = 1) -> Image.Image:
+    """An RGB copy with borders one pixel wide, however much `labels` must be scaled to fit it."""
+    fitted = scaled_labels(labels, picture.size)
+    border = np.zeros(fitted.shape, bool)
+    border[:-1] = fitted[:-1] != fitted[1:]
+    border[:, :-1] |= fitted[:, :-1] != fitted[:, 1:]
+    drawn = picture.convert("RGB")
+    drawn.paste(_BORDER, mask=Image.fromarray(border * np.uint8(255 * opacity)))
+    return drawn
+
+
+def scaled_labels(labels: Array, size: tuple[int, int]) -> Array:
+    """The label at the centre of each pixel of a picture of that (width, height)."""
+    rows, columns = (
+        (np.arange(new) * 2 + 1) * old // (2 * new) for old, new in zip(labels.shape, size[::-1], strict=True)
+    )
+    return labels.take(rows, axis=0).take(columns, axis=1)

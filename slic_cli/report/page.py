@@ -1,101 +1,137 @@
-"""Turn a results folder's manifest into report.html."""
+"""Turn a results folder into report.html and the files beside it."""
 
-import json
 import os
-import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor, Executor, as_completed
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 from joblib import cpu_count
 
-from slic_cli.batch import manifest
-from slic_cli.batch.manifest import REPORT_FOLDER
+from slic_cli import system
+from slic_cli.batch.manifest import MANIFEST, REPORT_FOLDER
 from slic_cli.batch.processes import process_pool
 from slic_cli.batch.records import Record
-from slic_cli.batch.store import cannot_write
-from slic_cli.errors import RunError, UsageError
+from slic_cli.batch.results import read_results
+from slic_cli.errors import RunError, UsageError, cannot_write
 from slic_cli.raster import describe
-from slic_cli.report.pictures import card_id, make_card
+from slic_cli.report.cards import OWN_FILE, Card, card_id, make_card
+from slic_cli.report.parts import Plane
+from slic_cli.report.restore import SCRATCH_PREFIX, is_large
+from slic_cli.report.summary import group_failures, options_of, own_options, text
+from slic_cli.scratch import Task
 
 _SIGNATURE = b'<meta name="generator" content="slic">'
-_OWN_PICTURE = re.compile(r"([0-9a-f]{20})\.(json|[a-z]+\.jpg)")
 
 
 class Report:
-    def __init__(self, results: str, *, overwrite: bool) -> None:
-        self._results, self._path = results, Path(results, "report.html")
-        records = [entry.record for _, entry in sorted(manifest.load(results).items())]
-        if not records:
-            raise UsageError(f"{results} has no {manifest.MANIFEST}: give the --out folder of `slic segment`")
+    """`done` are the records that get a card, and `unfinished` has a line for each command that did not end."""
+
+    def __init__(self, out: str, *, overwrite: bool) -> None:
+        self._out, self._path = out, Path(out, "report.html")
+        self._date = datetime.now().astimezone().replace(microsecond=0)
+        records, stopped = read_results(out)
+        if not records and not stopped:
+            raise UsageError(f"{out} has no {MANIFEST}: give the --out folder of `slic segment`")
         if not overwrite and self._path.exists() and _SIGNATURE not in self._path.read_bytes()[:500]:
             raise UsageError(f"{self._path} was not written by slic: move it, or use --overwrite")
         self.done = [record for record in records if record["status"] == "done"]
         self._failed = [record for record in records if record["status"] != "done"]
+        self.unfinished = [
+            f"{run.waiting:,} of its {run.images:,} images {'is' if run.waiting == 1 else 'are'} still to do. "
+            "If slic segment is no longer running, give the same command again"
+            for run in stopped
+        ]
 
-    def write(self, jobs: int | None, advance: Callable[[], object]) -> tuple[Path, Counter[str]]:
+    def write(
+        self, jobs: int | None, advance: Callable[[], object], show_stage: Callable[[str], object]
+    ) -> tuple[Path, Counter[str]]:
         """Returns the page's path, and how often each reason left a card without its score."""
-        folder = Path(self._results, REPORT_FOLDER)
+        folder, ids = Path(self._out, REPORT_FOLDER), [card_id(record) for record in self.done]
         try:
             folder.mkdir(exist_ok=True)
-            cards = list(self._cards(jobs, advance))
+            # Identical results share their files, and only one worker may write them.
+            cards = self._make_cards(dict(zip(ids, self.done, strict=True)), jobs, advance, show_stage)
             temporary = folder / "report.tmp"
-            temporary.write_text(self._render(cards), encoding="utf-8")
-            temporary.replace(self._path)
-            _remove_unused(folder, {card["id"] for card in cards})
+            temporary.write_text(self._render(ids, cards), encoding="utf-8")
+            system.replace(str(temporary), str(self._path))
+            _remove_unused(folder, set(cards))
         except OSError as error:
-            raise cannot_write(self._results, error) from error
-        except BrokenExecutor:
+            raise cannot_write(self._out, error) from error
+        except (BrokenExecutor, MemoryError):
             raise RunError("a worker died while making the pictures, perhaps for want of memory: try -j 1") from None
-        return self._path, Counter(card["note"] for card in cards if card["note"])
+        return self._path, Counter(note for key in ids if (note := cards[key]["note"]))
 
-    def _cards(self, jobs: int | None, advance: Callable[[], object]) -> Iterator[dict[str, Any]]:
-        # Identical images share their pictures, and only one worker may write them.
-        ids = [card_id(record) for record in self.done]
-        distinct, made = dict(zip(ids, self.done, strict=True)), {}
+    def _make_cards(
+        self,
+        records: dict[str, Record],
+        jobs: int | None,
+        advance: Callable[[], object],
+        show_stage: Callable[[str], object],
+    ) -> dict[str, Card]:
+        """Small images go to the workers. Large ones are done one at a time, with their windows on the workers."""
+        small = {key: one for key, one in records.items() if not is_large(Plane.of(one), len(one["bands"]))}
+        cards = {}
         with process_pool(jobs or cpu_count()) as pool:
-            cards = pool.map(partial(make_card, self._results), distinct.values(), chunksize=1 + len(distinct) // 500)
-            for key, card in zip(distinct, cards, strict=True):
-                made[key] = card
+            made = pool.map(partial(make_card, self._out), small.values(), chunksize=1 + len(small) // 500)
+            for key, card in zip(small, made, strict=True):
+                cards[key] = card
                 advance()
-        for key, record in zip(ids, self.done, strict=True):
-            facts = {"name": _text(record["name"]), "shape": describe(record["shape"]), "count": record["superpixels"]}
-            yield made[key] | facts | {"id": key}
+            for key, record in records.items():
+                if key not in small:
+                    cards[key] = make_card(self._out, record, partial(_run_on, pool, show_stage, record["name"]))
+                    advance()
+        return cards
 
-    def _render(self, cards: list[dict[str, Any]]) -> str:
-        settings = Counter(json.dumps(record["settings"]) for record in self.done or self._failed)
-        scores = [card["score"] for card in cards if card["score"] is not None]
-        templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    def _render(self, ids: list[str], cards: dict[str, Card]) -> str:
+        chosen = [options_of(record) for record in self.done or self._failed]
+        own = own_options(used := Counter(chosen))
+        shown = [
+            {**cards[key], **_facts(record), "id": key, "own": own[options]}
+            for key, record, options in zip(ids, self.done, chosen, strict=False)
+        ]
+        scores = [score for key in ids if (score := cards[key]["score"]) is not None]
+        templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "assets"), autoescape=True)
+        templates.filters["grouped"] = "{:,}".format
+        templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}  # and unsorted: views have an order
         return templates.get_template("report.html").render(
-            title=_text(os.path.basename(os.path.abspath(self._results))),
+            title=text(os.path.basename(os.path.abspath(self._out))),
+            date=self._date,
             folder=REPORT_FOLDER,
-            cards=cards,
-            failures=[(_text(record["input"]), _text(record["error"])) for record in self._failed],
-            settings=[(_options(json.loads(chosen)), count) for chosen, count in settings.most_common()],
-            superpixels=sum(card["count"] for card in cards),
+            unfinished=self.unfinished,
+            cards=shown,
+            failed=len(self._failed),
+            failures=group_failures(self._failed),
+            settings=used.most_common(),
             mean_score=sum(scores) / len(scores) if scores else None,
         )
 
 
-def _options(settings: Record) -> list[tuple[str, str]]:
-    shown = {name: ",".join(map(str, value)) if isinstance(value, list) else value for name, value in settings.items()}
-    return [
-        (name, f"{value:g}" if isinstance(value, float) else str(value))
-        for name, value in shown.items()
-        if value is not None
-    ]
+def _run_on(pool: Executor, show_stage: Callable[[str], object], name: str, _stage: str, tasks: Sequence[Task]) -> None:
+    for count, future in enumerate(as_completed([pool.submit(task) for task in tasks]), 1):
+        future.result()
+        show_stage(f"{name}: {count:,} of {len(tasks):,} parts")
 
 
-def _text(name: str) -> str:
-    """A file name that UTF-8 can hold."""
-    return os.fsencode(name).decode(errors="backslashreplace")
+def _facts(record: Record) -> dict[str, Any]:
+    plane = Plane.of(record)
+    return {
+        "name": text(record["name"]),
+        "path": text(record["input"]),
+        "shape": describe(plane.image_shape),
+        "plane": plane.describe(),
+        "count": record["superpixels"],
+        "saved": {kind: "./" + quote(os.fsencode(path)) for kind, path in record["outputs"].items()},
+    }
 
 
 def _remove_unused(folder: Path, used: set[str]) -> None:
+    """The files of results that are gone, and the scratch space of a report that was killed."""
     for name in os.listdir(folder):
-        if (found := _OWN_PICTURE.fullmatch(name)) and found[1] not in used:
-            (folder / name).unlink()
+        if name.startswith(SCRATCH_PREFIX) or ((found := OWN_FILE.fullmatch(name)) and found[1] not in used):
+            system.remove(str(folder / name))
