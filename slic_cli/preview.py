@@ -40,4 +40,4 @@ def scaled_labels(labels: Array, size: tuple[int, int]) -> Array:
     rows, columns = (
         (np.arange(new) * 2 + 1) * old // (2 * new) for old, new in zip(labels.shape, size[::-1], strict=True)
     )
-    return labels.take(rows, axis=0).take(columns, axis=1)
+    return np.asarray(labels.take(rows, axis=0).take(columns, axis=1))

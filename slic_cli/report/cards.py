@@ -6,7 +6,7 @@ import math
 import os
 import re
 from pathlib import Path
-from typing import NotRequired, TypedDict
+from typing import NotRequired, TypedDict, cast
 
 import numpy as np
 
@@ -67,10 +67,9 @@ def make_card(out: str, record: Record, run: Runner = run_in_turn) -> Card:
     """Write the image's files, unless an earlier report left all of them whole."""
     stem = os.path.join(out, REPORT_FOLDER, card_id(record))
     with contextlib.suppress(OSError, ValueError):
-        card: Card
         card, sizes = json.loads(Path(f"{stem}.json").read_bytes())
         if all(os.path.getsize(f"{stem}.{suffix}") == size for suffix, size in sizes.items()):
-            return card
+            return cast(Card, card)
     card, files = _draw(out, record, run)
     for suffix, data in files.items():
         Path(f"{stem}.{suffix}").write_bytes(data)
@@ -116,7 +115,7 @@ def _show(part: Part, prefix: str, jpeg: bytes | None, files: dict[str, bytes]) 
     if part.ids is not None:
         shown["labels"] = suffix = f"{prefix}labels.js"
         files[suffix], count = encode_labels(part.ids, part.means)
-        shown["cell"] = round(math.sqrt(max(1, np.count_nonzero(part.valid)) / max(1, count)), 1)
+        shown["cell"] = round(math.sqrt(max(1, int(np.count_nonzero(part.valid))) / max(1, count)), 1)
         if part.means is None:
             views["borders"]["borders"] = True
         else:

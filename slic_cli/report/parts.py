@@ -16,7 +16,7 @@ from slic_cli.scratch import Arrays
 
 # The longest side is a little under WebP's limit.
 MOST_PIXELS, _LONGEST_SIDE = 32_000_000, 16_000
-_REDUCED_PIXELS, _CLOSE_UP_SIDE = 2048 * 2048, 1536
+_REDUCED_PIXELS, _CLOSE_UP_SIDE = 8_000_000, 1536
 
 
 @dataclass(frozen=True)

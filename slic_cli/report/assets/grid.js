@@ -18,7 +18,7 @@ const grouped = (number) => number.toLocaleString("en");
 
 function facts(card) {
   const score = card.score === null ? card.note : `explained ${card.score.toFixed(3)}`;
-  return [score, `${grouped(card.count)} superpixels`, card.shape, card.plane].filter(Boolean).join(" · ");
+  return [score, `${grouped(card.count)} superpixel${card.count === 1 ? "" : "s"}`, card.shape, card.plane].filter(Boolean).join(" · ");
 }
 
 // Ignores case, accents (however they are encoded), the kind of slash, and a leading "./".

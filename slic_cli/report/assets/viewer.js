@@ -22,7 +22,8 @@ function redraw() {
   const percent = (100 * camera.scale) / loaded.part.step;
   $("zoom").textContent = `${percent.toFixed(percent < 10 ? 1 : 0)}%`;
   const isTooDense = loaded.view.borders && borderOpacity(loaded.part, camera) < 0.15;
-  $("message").textContent = isTooDense ? "The superpixels are too small to outline here: zoom in." : "";
+  const remedy = loaded.part.marked ? "see the close-up" : "zoom in";
+  $("message").textContent = isTooDense ? `Too fine to outline: ${remedy}` : "";
   $("stage").ariaBusy = "false";
 }
 
