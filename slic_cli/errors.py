@@ -27,3 +27,7 @@ class ImageError(SlicError, ValueError):
 
 class RunError(SlicError):
     """A run over many files cannot go on."""
+
+
+def cannot_write(folder: str, error: OSError) -> RunError:
+    return RunError(f"cannot write to {folder}: {error.strerror or error}")

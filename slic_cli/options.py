@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from slic_cli.errors import SettingError
-from slic_cli.settings import COUNT, FLAG, Declared, Rule, between, declare, integer, one_of, separated
+from slic_cli.settings import COUNT, FLAG, Declared, Rule, Settings, between, declare, integer, one_of, separated
 
 KINDS = ("labels", "mean", "overlay", "mosaic", "borders", "features", "graph", "snapped", "polygons")
 STATISTICS = ("median", "texture", "shape")
@@ -152,7 +152,9 @@ class Running(Declared):
     dry_run: bool = declare(False, FLAG, "Say what would be done, and write nothing.")
 
 
-def check_together(reading: Reading, writing: Writing) -> None:
+def check_together(settings: Settings, reading: Reading, writing: Writing) -> None:
+    if writing.coarser and settings.n_segments is not None and writing.coarser[0] > settings.n_segments:
+        raise SettingError("coarser", f"must be below the number of superpixels (-k), {settings.n_segments}")
     if reading.truth is None and "snapped" in writing.save:
         raise SettingError("save", "includes snapped, which needs --truth")
     if reading.truth is None and writing.ignore_class is not None:

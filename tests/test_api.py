@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from slic_cli import segment, segment_files
-from tests.support import INSIDE, SAMPLES, assert_promises, crops, disc, load, manifest, photo
+from tests.support import INSIDE, SAMPLES, assert_promises, crops, disc, load, manifest, photo, posix_only
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_segment_files_checks_its_options_at_once(tmp_path):
     [
         ("import slic_cli.cli.main", "numpy PIL joblib"),
         ("import numpy, slic_cli; slic_cli.segment(numpy.eye(99))", "scipy skimage PIL joblib click"),
-        ("import slic_cli.batch.run", "scipy skimage tifffile imageio joblib tqdm jinja2"),
+        ("import slic_cli.batch.run", "scipy skimage tifffile imageio joblib tqdm jinja2 rasterio shapely zarr"),
     ],
 )
 def test_slow_imports_wait_until_they_are_needed(code, unwanted):
@@ -120,14 +120,29 @@ def test_slow_imports_wait_until_they_are_needed(code, unwanted):
     [
         "records = segment_files('many', 'out', jobs=2); next(records)",
         "[os.chdir('/') for _ in segment_files('many', 'out', jobs=2)]",
-        "def work(): return len(list(segment_files('many', 'out')))\n"
-        "with multiprocessing.get_context('fork').Pool(1) as pool: assert pool.apply(work) == 40",
+        pytest.param(
+            "with multiprocessing.get_context('fork').Pool(1) as pool: assert pool.apply(work, [2]) == 40",
+            marks=posix_only,
+        ),
+        "assert joblib.Parallel(2)(joblib.delayed(work)(jobs) for jobs in [None]) == [40]",
+        "assert joblib.Parallel(2)(joblib.delayed(work)(jobs) for jobs in [2]) == [40]",
+        "with contextlib.redirect_stderr(io.StringIO()): assert work(2) == 40",
+        "state = lambda: (warnings.filters[:], PIL.Image.MAX_IMAGE_PIXELS, dict(os.environ), signal.getsignal(2))\n"
+        "work(None); before = state()\n"
+        "with ThreadPoolExecutor(4) as threads: assert list(threads.map(work, [1, 2, 1, 2], 'abcd')) == [40] * 4\n"
+        "assert state() == before",
     ],
-    ids=["abandoned", "moving", "in a pool"],
+    ids=["abandoned", "moving", "in a pool", "in joblib", "a pool in joblib", "another stderr", "four threads"],
 )
 def test_segment_files_in_awkward_company(tmp_path, code):
     crops(tmp_path / "many", 40)
-    script = f"import multiprocessing, os\nfrom slic_cli import segment_files\n{code}"
+    script = f"""
+import contextlib, io, joblib, multiprocessing, os, PIL.Image, signal, warnings
+from concurrent.futures import ThreadPoolExecutor
+from slic_cli import segment_files
+def work(jobs, out="out"):
+    return sum(record["status"] == "done" for record in segment_files("many", out, jobs=jobs))
+{code}"""
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert manifest(tmp_path / "out")[0]["status"] == "done"

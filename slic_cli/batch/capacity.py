@@ -1,12 +1,12 @@
-"""How many workers a run gets by default."""
+"""How many workers a run gets."""
 
-import contextlib
 import heapq
-import os
-from pathlib import Path
+import multiprocessing
 
-from slic_cli.batch.records import Job, Order
-from slic_cli.io.read import decoded_size
+from slic_cli import system
+from slic_cli.batch.config import Job, RunConfig
+from slic_cli.batch.staged import choose_mode
+from slic_cli.errors import ImageError
 
 # Headers are read for this many of the largest files, and of the first.
 _PROBES = 8
@@ -14,35 +14,30 @@ _PROBES = 8
 _SMALL_JOB_PIXELS = 4_000_000
 # A worker's peak memory: a fixed part, bytes for each pixel, and copies of the decoded image.
 _WORKER_BYTES, _BYTES_A_PIXEL, _EXACT_BYTES_A_PIXEL, _COPIES, _EXACT_COPIES = 100e6, 10, 50, 2, 10
+# The most that a worker holds of an image that is done in stages, unless --window says otherwise.
+_STAGE_PIXELS = 4096**2
 
 
-def choose_workers(jobs: list[Job], order: Order, asked: int | None) -> int:
-    """The number of worker processes; 0 for a job so small that the calling process should do it."""
-    probes = {*jobs[:_PROBES], *heapq.nlargest(_PROBES, jobs, key=lambda job: job.size)}
-    sizes = [decoded_size(job.input.path, order.reading) for job in probes]
-    if len(jobs) <= _PROBES and sum(pixels for pixels, _ in sizes) <= _SMALL_JOB_PIXELS and not order.settings.exact:
+def choose_workers(jobs: list[Job], config: RunConfig, asked: int | None) -> int:
+    """The number of worker processes; 0 if the calling process should do the work."""
+    # In a worker of the caller's own pool, the cores are taken already, and a daemon may start no process at all.
+    if multiprocessing.current_process().daemon or (asked is None and multiprocessing.parent_process()):
         return 0
-    import multiprocessing
-
-    if multiprocessing.current_process().daemon:  # such as a worker of the caller's own pool, which may start none
+    each, copies = (_EXACT_BYTES_A_PIXEL, _EXACT_COPIES) if config.settings.exact else (_BYTES_A_PIXEL, _COPIES)
+    total, peak, staged = 0, 0.0, False
+    for job in {*jobs[:_PROBES], *heapq.nlargest(_PROBES, jobs, key=lambda job: job.size)}:
+        try:
+            with config.scene(job) as scene:
+                header, in_stages = scene.header, choose_mode(scene) != "memory"
+        except (ImageError, MemoryError):
+            continue
+        held = min(header.pixels, max(_STAGE_PIXELS, (config.reading.window or 0) ** 2)) if in_stages else header.pixels
+        peak = max(peak, held * (each + copies * header.nbytes / header.pixels))
+        total, staged = total + header.pixels, staged or in_stages
+    if len(jobs) <= _PROBES and total <= _SMALL_JOB_PIXELS and not staged and not config.settings.exact:
         return 0
     if asked is None:
         from joblib import cpu_count
 
-        each, copies = (_EXACT_BYTES_A_PIXEL, _EXACT_COPIES) if order.settings.exact else (_BYTES_A_PIXEL, _COPIES)
-        peak = _WORKER_BYTES + max(pixels * (each + copies * depth) for pixels, depth in sizes)
-        asked = max(1, min(cpu_count(), int(available_memory() / peak)))
-    return min(asked, len(jobs))
-
-
-def available_memory() -> int:
-    """Bytes that the machine has free, or that this process's container or batch job may use, if fewer."""
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    with contextlib.suppress(OSError, IndexError):
-        limits.append(1024 * int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0]))
-        for _, controller, group in (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()):
-            for folder in (Path(group), *Path(group).parents):
-                name = "memory.limit_in_bytes" if controller else "memory.max"
-                with contextlib.suppress(OSError, ValueError):  # no such limit, or "max"
-                    limits.append(int(Path(f"/sys/fs/cgroup/{controller}{folder}", name).read_text()))
-    return min(limits)
+        asked = max(1, min(cpu_count(), int(system.available_memory() / (_WORKER_BYTES + peak))))
+    return asked if staged else min(asked, len(jobs))

@@ -2,17 +2,16 @@
 
 import logging
 import os
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from slic_cli import __version__
-from slic_cli.batch.job import run_jobs
 from slic_cli.batch.pool import Workers
 from slic_cli.batch.processes import use_one_thread
-from slic_cli.batch.records import Job, Order, Outcome
 from slic_cli.errors import RunError, UsageError
 
 _CONNECT_SECONDS, _WORKER_SECONDS = 5, 30
@@ -35,26 +34,27 @@ def cluster_workers(address: str, out: str) -> Iterator[Workers]:
     with client:
         try:
             _check_workers(client, out)
-            threads = sum(client.nthreads().values())
-            yield Workers(
-                threads, lambda *task: _submit(client, *task), (dask.KilledWorker,), lambda: _await_worker(client)
-            )
+            threads = max(1, sum(client.nthreads().values()))
+            yield Workers(threads, partial(_submit, client), (dask.KilledWorker,), partial(_await_worker, client))
         except (OSError, dask.client.CancelledError, dask.client.ClosedClientError) as error:
+            if isinstance(error, OSError) and error.errno and not isinstance(error, ConnectionError):
+                raise  # a task's own trouble, such as a full disk
             raise RunError(f"lost the cluster at {address}; run the command again to resume ({error})") from error
 
 
 def _await_worker(client: Any) -> None:
-    try:
-        client.wait_for_workers(1, timeout=_WORKER_SECONDS)
-    except TimeoutError:
-        raise RunError(f"the scheduler has had no worker for {_WORKER_SECONDS} s: start some") from None
+    """dask's own `wait_for_workers` does not count a worker that has paused for want of memory."""
+    deadline = time.monotonic() + _WORKER_SECONDS
+    while not client.nthreads():
+        if time.monotonic() > deadline:
+            raise RunError(f"the scheduler has had no worker for {_WORKER_SECONDS} s: start some")
+        time.sleep(0.1)
 
 
 def _check_workers(client: Any, out: str) -> None:
     _await_worker(client)
 
     def inspect(folder: str) -> tuple[str | None, bool]:  # nested, so that it travels by value and needs no slic there
-        import os
 
         try:
             import slic_cli.batch.job
@@ -62,25 +62,18 @@ def _check_workers(client: Any, out: str) -> None:
             return None, False
         return slic_cli.__version__, os.path.isdir(folder)
 
-    for worker, (version, sees_folder) in client.run(inspect, os.path.abspath(out)).items():
+    for worker, (version, sees_folder) in client.run(inspect, out).items():
         if version != __version__:
             raise RunError(f"worker {worker} has {version or 'no'} slic-cli: install {__version__} on every worker")
         if not sees_folder:
-            raise RunError(f"worker {worker} cannot see {os.path.abspath(out)}: the cluster must share a file system")
+            raise RunError(f"worker {worker} cannot see {out}: the cluster must share a file system")
 
 
-def _submit(client: Any, jobs: list[Job], order: Order) -> Any:
-    # Workers have a working directory of their own. A closure keeps dask from searching the arguments for its keys.
-    here = os.getcwd()
-    return client.submit(lambda: _run_from(here, jobs, order), key=f"slic-{uuid.uuid4().hex}")
+def _submit(client: Any, function: Callable[[Any], Any], share: Any) -> Any:
+    # A closure keeps dask from searching the arguments for its keys.
+    return client.submit(lambda: _run(function, share), key=f"slic-{uuid.uuid4().hex}")
 
 
-def _run_from(folder: str, jobs: list[Job], order: Order) -> list[Outcome]:
+def _run(function: Callable[[Any], Any], share: Any) -> Any:
     use_one_thread()
-    moved = [
-        job._replace(
-            mask=job.mask and os.path.join(folder, job.mask), truth=job.truth and os.path.join(folder, job.truth)
-        )
-        for job in jobs
-    ]
-    return run_jobs(moved, replace(order, out=os.path.join(folder, order.out)))
+    return function(share)

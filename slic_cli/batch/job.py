@@ -1,160 +1,151 @@
 """What a worker does with its share of the images: read, segment, encode, and hand over to be stored."""
 
-import contextlib
-import os
-import sys
+import errno
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
-from slic_cli.api import Prepared, prepare, segment_many, segment_one, stack_size
-from slic_cli.batch.outputs import OUTPUTS, Product
-from slic_cli.batch.plan import current_outputs
-from slic_cli.batch.records import (
-    Job,
-    Order,
-    Outcome,
-    Record,
-    digest,
-    kind_of,
-    labels_digest,
-    new_record,
-    source_digests,
-    stamp,
-    what_changed,
-)
+from slic_cli import outputs, system
+from slic_cli.batch import disk
+from slic_cli.batch.config import Job, RunConfig
+from slic_cli.batch.decide import Decision
+from slic_cli.batch.facts import facts_of, made_from, notes_on
+from slic_cli.batch.records import Outcome, Sources
+from slic_cli.batch.staged import choose_mode, deliver_staged, labels_to_add_to
 from slic_cli.batch.store import Delivery, Store
-from slic_cli.core.slic import ALGORITHM_VERSION
-from slic_cli.errors import ImageError
-from slic_cli.io.companions import Truth, read_masked, read_truth
-from slic_cli.io.read import Picture
+from slic_cli.errors import ImageError, RunError, UsageError
+from slic_cli.io.fingerprint import digest
+from slic_cli.io.header import Header
+from slic_cli.io.truth import Truth
+from slic_cli.pipeline import Prepared, prepare, segment_many, segment_one, stack_size
+from slic_cli.regions import LabelledImage
 from slic_cli.result import Result
+from slic_cli.scratch import Runner, run_in_turn
 
 T = TypeVar("T")
+# Trouble with the output folder, which would recur for every image.
+_DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO)
 
 
-@dataclass(frozen=True)
-class _Loaded:
+class _Loaded(NamedTuple):
     job: Job
-    stamp: str
-    sources: Record
-    picture: Picture
+    sources: Sources
+    decision: Decision
+    header: Header
     truth: Truth | None
     image: Prepared
+    stack_size: int
 
 
-def run_jobs(jobs: list[Job], order: Order) -> list[Outcome]:
-    """An image's trouble becomes its record. Only trouble with the output folder is raised."""
-    store = Store(order)
-    _read_ahead(jobs[1:])
-    for group in _groups(jobs, order, store):
-        _process(group, order, store)
-        group.clear()  # frees a large image before the next is read
-    return store.finish()
+def run_jobs(jobs: list[Job], config: RunConfig, most_staged_pixels: int = 0) -> tuple[list[Outcome], list[Job]]:
+    """Gives the outcomes, and the jobs that turned out to be large enough to be spread over all workers.
+
+    An image's trouble becomes its record. Only trouble with the output folder is raised.
+    """
+    store, large = Store(config), list[Job]()
+    system.read_ahead(job.input.location for job in jobs[1:] if job.size)  # a size means that it is no pipe or device
+
+    def stacks() -> Iterator[list[_Loaded]]:
+        stack: list[_Loaded] = []
+        for job in jobs:
+            for loaded in _attempt(job, store, _load, job, config):
+                if isinstance(loaded, int) and loaded > most_staged_pixels:
+                    large.append(job)
+                elif isinstance(loaded, int):
+                    run_staged(job, config, store, run_in_turn)
+                elif loaded.decision.stored_labels is not None:
+                    store.put(_attempt(job, store, _deliver, loaded, None, config, store))
+                else:
+                    stack.append(loaded)
+                del loaded  # frees a large image before the next is read
+            if stack and len(stack) >= stack[-1].stack_size:
+                yield stack
+        yield stack
+
+    for stack in stacks():
+        _segment(stack, config, store)
+        stack.clear()
+    return store.finish(), large
 
 
-def _read_ahead(jobs: list[Job]) -> None:
-    """Have the system fetch the files meanwhile: on a cold disk, waiting for small files is a real share."""
-    for job in jobs if sys.platform == "linux" else ():
-        if job.size:  # so not a pipe or a device
-            with contextlib.suppress(OSError), open(job.input.location, "rb", buffering=0) as file:
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_WILLNEED)
-
-
-def _groups(jobs: list[Job], order: Order, store: Store) -> Iterator[list[_Loaded]]:
-    """Images are read until they would fill a stack."""
-    group: list[_Loaded] = []
-    for job in jobs:
-        group += _attempt(job, store, _load, job, order)
-        if group and len(group) >= stack_size(group[-1].image, order.settings):
-            yield group
-    yield group
-
-
-def _process(group: list[_Loaded], order: Order, store: Store) -> None:
-    if len(group) == 1:
-        results = _attempt(group[0].job, store, segment_one, group[0].image, order.settings)
-    else:
-        try:
-            results = segment_many([one.image for one in group], order.settings)
-        except Exception:  # find out which image it was
-            for one in group:
-                _process([one], order, store)
-            return
-    deliveries: list[Delivery] = []
-    for one, result in zip(group, results, strict=False):
-        deliveries += _attempt(one.job, store, _deliver, one, result, order, store)
-    store.put(deliveries)
+def run_staged(job: Job, config: RunConfig, store: Store, runner: Runner) -> None:
+    _attempt(job, store, deliver_staged, job, config, store, runner)
 
 
 def _attempt(job: Job, store: Store, step: Callable[..., T], *arguments: object) -> list[T]:
     """The step's result or, with the image recorded as failed, nothing."""
     try:
         return [step(*arguments)]
-    except ImageError as error:
+    except (ImageError, UsageError) as error:
         store.fail(job, str(error))
     except MemoryError:
         store.fail(job, "there is not enough memory for it: try -j 1")
     except Exception as error:  # one odd image must not end a run of hours
+        if isinstance(error, RunError) or (isinstance(error, OSError) and error.errno in _DISK_TROUBLE):
+            raise
         store.fail(job, f"unexpected {type(error).__name__}: {error}")
     return []
 
 
-def _load(job: Job, order: Order) -> _Loaded:
-    # Taken first: a file that changes while it is being read must not pass as up to date.
-    token, _ = stamp(job, order)
-    picture = read_masked(job.input.location, job.mask, order.reading, order.settings)
-    truth = None if job.truth is None else read_truth(job.truth, picture, order.reading)
-    sources = source_digests(job)
-    if stamp(job, order)[0] != token:
-        raise ImageError("it changed while it was being read; run again once it is complete")
-    return _Loaded(job, token, sources, picture, truth, prepare(picture.raster, order.settings))
+def _load(job: Job, config: RunConfig, *, again: bool = True) -> _Loaded | int:
+    """The image; or, if it is to be done in stages, only its number of pixels."""
+    known = None if job.previous is None else disk.examine(job, config)
+    with config.scene(job) as scene:
+        header = scene.header
+        if choose_mode(scene, known and known[1]) != "memory":
+            return header.pixels * (header.frames or 1)
+        sources, decision = known or (None, Decision(job.reason, config.kinds))
+        outputs.check(outputs.Plan(header, config.settings, config.writing, "memory"), decision.kinds)
+        raster, truth = scene.read(), scene.read_truth()
+        sources = sources or disk.as_sources(config, **scene.digests())
+    if (stamp := disk.source_stamp(job.input, job.mask, job.truth, config)[0]) == job.stamp:
+        image = prepare(raster, config.settings)
+        return _Loaded(job, sources, decision, header, truth, image, stack_size(image, config.settings))
+    if again:  # it may have changed between planning and reading, which is harmless
+        return _load(job._replace(stamp=stamp), config, again=False)
+    raise ImageError(disk.CHANGED_MEANWHILE)
 
 
-def _deliver(loaded: _Loaded, result: Result, order: Order, store: Store) -> Delivery:
-    """Encode the outputs that are missing or out of date, and describe them."""
-    job, sources, tone = loaded.job, loaded.sources, result.tone
-    record = new_record(job, order, "done")
-    old, labels = record["resume"].get("made"), labels_digest(result.labels)
-    kept: Record = {}
-    if not what_changed(old, sources, order) and (old["labels"] == labels or not order.overwrite):
-        kept = store.intact(old["files"])
-    outputs = current_outputs(kept, sources, order)
-    kinds = [kind for kind in order.writing.save if kind not in outputs or order.overwrite]
-    if kept and kinds and not order.overwrite:
-        _check_labels_match(old, labels, kept, store)
-    made = {"algorithm": ALGORITHM_VERSION, "labels": labels}
-    if kept and not kinds:  # the files stay as they are, whatever this version would make
-        made = {name: old[name] for name in made}
-
-    placement = replace(loaded.picture.placement, spacing=loaded.picture.placement.spacing or order.settings.spacing)
-    product, files = Product(result, placement, loaded.truth, order.writing), {}
-    for kind in kinds:
-        extension, data = OUTPUTS[kind].encode(product)
-        outputs[kind] = path = f"{kind}/{job.stem}{extension}"
-        files[path] = data
-        kept[path] = [digest(data), OUTPUTS[kind].recipe(order.writing, sources["truth"])]
-    record.update(
-        shape=list(result.labels.shape),
-        superpixels=len(result.regions.present if order.settings.cleanup == "none" else result.centers),
-        iterations=result.iterations,
-        outputs=outputs,
-        movement=[round(moved, 3) for moved in result.movement],
-        orientation=loaded.picture.orientation,
-        spacing=list(loaded.image.spacing),
-        bands=[band + 1 for band in tone.bands],
-        value_range=[list(ends) for ends in zip(tone.low, tone.high, strict=True)],
-    )
-    made = made | sources | {"files": kept}
-    return store.prepare(job, record, {"stamp": loaded.stamp, "made": made}, files)
+def _segment(stack: list[_Loaded], config: RunConfig, store: Store) -> None:
+    if len(stack) == 1:
+        results = _attempt(stack[0].job, store, segment_one, stack[0].image, config.settings)
+    else:
+        try:
+            results = segment_many([one.image for one in stack], config.settings)
+        except Exception:  # find out which image it was
+            for one in stack:
+                _segment([one], config, store)
+            return
+    deliveries: list[Delivery] = []
+    for one, result in zip(stack, results, strict=False):
+        deliveries += _attempt(one.job, store, _deliver, one, result, config, store)
+    store.put(deliveries)
 
 
-def _check_labels_match(old: Record, labels: str, kept: Record, store: Store) -> None:
-    if old["labels"] != labels:
-        raise ImageError(
-            "its stored labels were made by another version or on another processor, and new outputs would not match "
-            "them: use --overwrite to redo them all"
-        )
-    for path, (recorded, _) in kept.items():
-        if kind_of(path) == "labels" and store.digest_of(path) != recorded:
-            raise ImageError(f"{path} has been edited, and new outputs would not match it: use --overwrite to redo it")
+def _deliver(loaded: _Loaded, result: Result | None, config: RunConfig, store: Store) -> Delivery:
+    """Encode the outputs that are needed, from a new result or else from the stored labels."""
+    job, sources, decision, header, truth, prepared, _ = loaded
+    image: LabelledImage
+    if result is None:
+        stored = labels_to_add_to(decision, header, config)
+        image = LabelledImage.from_ids(stored.read(), prepared.raster, prepared.tone, config.settings, prepared.spacing)
+        made = made_from(decision, sources, config)
+    else:
+        image, count = result, len(result.regions.present) if config.settings.cleanup == "none" else result.count
+        facts = facts_of(header, count, result.movement, result.tone, result.spacing, result.raster.empty_bands)
+        made = made_from(decision, sources, config, (digest(result.labels.data.cast("B")), facts))
+    plan = outputs.Plan(header, config.settings, config.writing, "memory", image.count)
+    product, files = outputs.Product(image, truth, plan), dict[str, bytes | Path]()
+    for kind in decision.kinds:
+        extension, data = outputs.encode(kind, product)
+        path = f"{kind}/{job.stem}{extension}"
+        files[path] = _as_folder(data, store.temporary(kind, extension)) if isinstance(data, dict) else data
+    recipes = {kind: outputs.recipe(kind, plan, sources["truth"]) for kind in decision.kinds}
+    return store.prepare(job, made, files, recipes, () if result is None else notes_on(made["facts"], config))
+
+
+def _as_folder(members: dict[str, bytes], folder: Path) -> Path:
+    for name, data in members.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+    return folder

@@ -4,114 +4,143 @@ No file is ever shared between writers, so nothing relies on appends being atomi
 
     manifest.jsonl               replaced whole, under the lock
     .slic-lock                   held briefly, to read or replace the manifest
-    .slic-RUN.run                locked while that run lives; lists the output names that it has taken
-    .slic-RUN.WORKER.jsonl       one worker's records, until they are merged
-    KIND/.slic-RUN.WORKER.tmp    an output being written
+    .slic-RUN.lock               held while that run lives
+    .slic-RUN.run                the output names that it has taken
+    .slic-RUN.WORKER.jsonl       one worker's journal of records, until they are merged
+    KIND/.slic-RUN.WORKER.*      an output being written
+    .slic-scratch-IMAGE/         the finished windows of a large image
 """
 
 import contextlib
-import fcntl
 import json
 import os
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import TypedDict
 
-from slic_cli import __version__
-from slic_cli.batch.records import FORMAT, Record, kind_of, line_of
+from slic_cli import __version__, system
+from slic_cli.batch.config import short_hash
+from slic_cli.batch.records import FORMAT, INTERRUPTED, Entry, kind_of, parse
 from slic_cli.batch.shelf import Line, Shelf
 from slic_cli.errors import RunError, UsageError
 from slic_cli.options import KINDS
 
-MANIFEST = "manifest.jsonl"
-REPORT_FOLDER = "report_files"
-PREFIX = ".slic-"
+MANIFEST, REPORT_FOLDER, PREFIX, SCRATCH = "manifest.jsonl", "report_files", ".slic-", ".slic-scratch-"
 _WORKING_FILE = re.compile(r"\.slic-([0-9a-f]{16})\.")
 
 
-class Entry(NamedTuple):
-    """A record's line, and the little of it that planning needs for every image."""
+class Announcement(TypedDict):
+    """What other runs in the folder need to know about a live one."""
 
-    line: Line
-    stem: str
-    revision: int
-    stamp: str | None
-    outputs: tuple[str, ...]
-    status: str
+    work: str
+    stems: dict[str, str]
 
-    @property
-    def record(self) -> Record:
-        record: Record = json.loads(str(self.line))
-        return record
+
+class Agenda(TypedDict):
+    """What a command set out to do: of its `images`, those `waiting` for work, each with its record's revision then."""
+
+    type: str
+    command: str
+    started: float
+    images: int
+    waiting: dict[str, int]
+
+
+class Manifest:
+    """The latest record of each image, from the manifest and all workers' journals, or only from these `journals`."""
+
+    def __init__(self, out: str, *, forgiving: bool = False, journals: list[str] | None = None) -> None:
+        """`forgiving` passes over lines that are no records."""
+        self.entries: dict[str, Entry] = {}
+        self.agendas: dict[str, Agenda] = {}
+        self._out, self._shelf = out, Shelf()
+        for name in (MANIFEST, *(_working_files(out, ".jsonl") if journals is None else journals)):
+            path = os.path.join(out, name)
+            with contextlib.suppress(FileNotFoundError), open(path, encoding="utf-8-sig", errors="replace") as file:
+                # After a power cut, files of the right size and date may hold nothing, so their stamps prove nothing.
+                distrust = name != MANIFEST and system.is_from_before_restart(path)
+                for number, line in enumerate(file, 1):
+                    try:
+                        if line := line.strip():
+                            self._add_line(line, path, distrust=distrust)
+                    except (ValueError, KeyError, TypeError, AttributeError):
+                        if name == MANIFEST and not forgiving:  # a kill can cut a journal's last line short
+                            raise UsageError(
+                                f"line {number} of {path} is not a record of slic's: choose another --out, "
+                                "remove the line, or replace the file with --overwrite"
+                            ) from None
+
+    def _add_line(self, line: str, path: str, *, distrust: bool) -> None:
+        record = parse(line)
+        if record["type"] in ("image", "summary") and record["format"] > FORMAT:
+            raise RunError(f"{path} has format {record['format']}, from a later release: upgrade slic")
+        if record["type"] in ("summary", "agenda"):
+            for agenda in record.get("unfinished", ()) if record["type"] == "summary" else [record]:
+                if agenda["started"] >= self.agendas.get(agenda["command"], agenda)["started"]:
+                    self.agendas[agenda["command"]] = agenda
+        else:
+            if distrust:
+                record["resume"]["stamp"] = None
+            self.add(Entry.of(record, self._shelf.put(json.dumps(record) if distrust else line)))
+
+    def add(self, entry: Entry) -> None:
+        if entry.revision >= self.entries.get(entry.name, entry).revision:
+            self.entries[entry.name] = entry
+
+    def kinds(self) -> set[str]:
+        return {kind_of(path) for entry in self.entries.values() for path in entry.outputs}
+
+    def unfinished(self) -> list[Agenda]:
+        """The agendas that still have images waiting, with only those."""
+
+        def waits(name: str, revision: int) -> bool:
+            entry = self.entries.get(name)
+            return entry is None or entry.revision <= revision or entry.error == INTERRUPTED
+
+        return [
+            {**agenda, "waiting": left}
+            for agenda in self.agendas.values()
+            if (left := {name: revision for name, revision in agenda["waiting"].items() if waits(name, revision)})
+        ]
+
+    def save(self, run: str) -> None:
+        failed = sum(entry.error is not None for entry in self.entries.values())
+        summary = {"type": "summary", "format": FORMAT, "done": len(self.entries) - failed, "skipped": 0}
+        summary |= {"failed": failed, **({"unfinished": left} if (left := self.unfinished()) else {})}
+        temporary = os.path.join(self._out, f"{PREFIX}{run}.manifest.tmp")
+        with open(temporary, "w", encoding="utf-8", newline="\n") as file:
+            file.writelines(f"{self.entries[name].line}\n" for name in sorted(self.entries))
+            file.write(json.dumps(summary | {"kinds": sorted(self.kinds()), "version": __version__}) + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+        system.replace(temporary, os.path.join(self._out, MANIFEST))
 
 
 def folders_made(out: str) -> list[str]:
-    """The subfolders that hold results, if `out` has a manifest of slic's: its last line names them."""
+    """The subfolders that hold results, if `out` has a manifest of slic's. They are named at the end of its summary."""
     try:
         with open(os.path.join(out, MANIFEST), "rb") as file:
-            file.seek(max(0, os.fstat(file.fileno()).st_size - 1000))
-            return [*json.loads(file.read().splitlines()[-1])["kinds"], REPORT_FOLDER]
-    except (OSError, ValueError, LookupError, TypeError):
+            file.seek(max(0, os.fstat(file.fileno()).st_size - 4000))
+            return [*json.loads(re.findall(rb'"kinds": ?(\[.*?\])', file.read())[-1]), REPORT_FOLDER]
+    except (OSError, ValueError, LookupError):
         return []
 
 
-def kinds_in(entries: dict[str, Entry]) -> set[str]:
-    return {kind_of(path) for entry in entries.values() for path in entry.outputs}
-
-
-def load(out: str, *, forgiving: bool = False, only: list[str] | None = None) -> dict[str, Entry]:
-    """The latest record of each image by name, from the manifest and all workers' files, or `only` these.
-
-    `forgiving` passes over lines that are no records.
-    """
-    entries: dict[str, Entry] = {}
-    shelf = Shelf()
-    for name in (MANIFEST, *(_working_files(out, ".jsonl") if only is None else only)):
-        path = os.path.join(out, name)
-        with contextlib.suppress(FileNotFoundError), open(path, encoding="utf-8-sig", errors="replace") as file:
-            for number, line in enumerate(file, 1):
-                try:
-                    _add(entries, line.strip(), path, shelf)
-                except (ValueError, KeyError, TypeError, AttributeError):
-                    # A kill can cut a worker's last line short.
-                    if name == MANIFEST and not forgiving:
-                        raise UsageError(
-                            f"line {number} of {path} is not a record of slic's: choose another --out, "
-                            "remove the line, or replace the file with --overwrite"
-                        ) from None
-    return entries
-
-
-def _add(entries: dict[str, Entry], line: str, path: str, shelf: Shelf) -> None:
-    if not line:
-        return
-    record = json.loads(line)
-    if record["type"] in ("image", "summary") and record["format"] > FORMAT:
-        raise RunError(f"{path} has format {record['format']}, from a later release: upgrade slic")
-    if record["type"] != "summary":
-        resume, known = record["resume"], entries.get(record["name"])
-        if known is None or known.revision <= resume["revision"]:
-            if not line.startswith('{"type": "image", '):  # another tool has rewritten it
-                line = line_of(record)
-            outputs = tuple(record["outputs"].values())
-            status = "done" if record["status"] == "done" else "failed"
-            entries[record["name"]] = Entry(
-                shelf.put(line), resume["stem"], resume["revision"], resume["stamp"], outputs, status
-            )
-
-
 def append(out: str, run: str, worker: str, lines: Iterable[Line]) -> None:
-    with open(os.path.join(out, f"{PREFIX}{run}.{worker}.jsonl"), "a", encoding="ascii") as file:
+    with open(os.path.join(out, f"{PREFIX}{run}.{worker}.jsonl"), "a", encoding="utf-8", newline="\n") as file:
         # The leading newline ends any line that a dead worker of the same name left unfinished.
         file.write("\n")
         file.writelines(f"{line}\n" for line in lines)
 
 
-def _working_files(folder: str, suffix: str) -> list[str]:
+def scratch_folder(out: str, name: str) -> str:
+    return os.path.join(out, SCRATCH + short_hash(name))
+
+
+def _working_files(folder: str, suffix: str = "") -> list[str]:
     try:
         return sorted(name for name in os.listdir(folder) if name.endswith(suffix) and _WORKING_FILE.match(name))
-    except (FileNotFoundError, NotADirectoryError):
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
         return []
 
 
@@ -119,34 +148,20 @@ def _run_of(name: str) -> str:
     return name[len(PREFIX) :].partition(".")[0]
 
 
-@contextlib.contextmanager
-def locked(out: str) -> Iterator[None]:
-    """Hold the folder's lock. Its file is removed on release, so a waiter checks that it locked the current one."""
-    path = os.path.join(out, PREFIX + "lock")
-    while True:
-        with open(path, "ab") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            try:
-                current = os.path.samestat(os.fstat(file.fileno()), os.stat(path))
-            except FileNotFoundError:
-                current = False
-            if current:
-                try:
-                    yield
-                finally:
-                    os.unlink(path)
-                return
+def locked(out: str) -> contextlib.AbstractContextManager[None]:
+    return system.file_lock(os.path.join(out, PREFIX + "lock"))
 
 
-def live_runs(out: str) -> dict[str, Record]:
-    """What each run that is still going wrote in its `.run` file. Call with the lock held."""
+def live_runs(out: str) -> dict[str, Announcement]:
+    """Call with the folder's lock held."""
     runs = {}
-    for name in _working_files(out, ".run"):
-        with contextlib.suppress(FileNotFoundError), open(os.path.join(out, name), "rb") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                runs[_run_of(name)] = json.load(file)
+    for run in map(_run_of, _working_files(out, ".run")):
+        try:
+            with system.file_lock(os.path.join(out, f"{PREFIX}{run}.lock"), wait=False):
+                pass
+        except TimeoutError:
+            with open(os.path.join(out, f"{PREFIX}{run}.run"), "rb") as file:
+                runs[run] = json.load(file)
     return runs
 
 
@@ -155,51 +170,58 @@ def is_wanted(out: str, run: str) -> bool:
     return os.path.exists(os.path.join(out, f"{PREFIX}{run}.run"))
 
 
-class Presence:
-    """Tells other runs that this one is alive, and what it has taken. Create it with the lock held."""
+class RunLock:
+    """Tells other runs that this one is alive, and what it has taken. Announce it with the folder's lock held."""
 
-    def __init__(self, out: str, run: str, taken: Record) -> None:
-        self._out, self._run = out, run
-        self._file = open(os.path.join(out, f"{PREFIX}{run}.run"), "wb")  # noqa: SIM115  (open for the whole run)
-        fcntl.flock(self._file, fcntl.LOCK_EX)
-        self._file.write(json.dumps(taken).encode())
-        self._file.flush()
+    def __init__(self, out: str, run: str) -> None:
+        self._out, self._run, self._held = out, run, contextlib.ExitStack()
+        self._path = os.path.join(out, PREFIX + run)
+        self.announced = False
 
-    def leave(self, *, most_bytes: float) -> None:
-        """End the run and merge its records, unless there are over `most_bytes` of them: the next run will then."""
-        with locked(self._out):
-            os.unlink(self._file.name)
-            with contextlib.suppress(OSError):  # on a full disk, what could not be written is still buffered
-                self._file.close()
-            live = live_runs(self._out)
-            ended = [name for name in _working_files(self._out, "") if _run_of(name) not in live]
-            if ended:
-                _remove_temporaries(self._out, live)
+    def announce(self, announcement: Announcement) -> None:
+        self.announced = True
+        self._held.enter_context(system.file_lock(self._path + ".lock"))
+        with open(self._path + ".run", "w", encoding="ascii") as file:
+            file.write(json.dumps(announcement))
+
+    def leave(self, results: list[Entry] | None, most_bytes: float) -> None:
+        """End the run, and merge the journals of all ended runs, unless they hold over `most_bytes`.
+
+        `results` are all that this run's workers recorded, if known, which spares parsing their journals.
+        """
+        out, own = self._out, os.path.basename(self._path)
+        with self._held, locked(out):
+            system.remove(self._path + ".run")
+            self._held.close()
+            live = live_runs(out)
+            ended = [name for name in _working_files(out) if _run_of(name) not in live]
             journals = [name for name in ended if name.endswith(".jsonl")]
-            paths = [os.path.join(self._out, name) for name in (MANIFEST, *journals)]
-            if journals and sum(os.path.getsize(path) for path in paths if os.path.exists(path)) > most_bytes:
-                return
+            if ended:
+                _remove_temporaries(out, live)
             if journals:
-                _replace_manifest(self._out, self._run, journals)
+                paths = [os.path.join(out, name) for name in (MANIFEST, *journals)]
+                if sum(os.path.getsize(path) for path in paths if os.path.exists(path)) > most_bytes:
+                    return
+                unread = [name for name in journals if not (results and name.startswith(own)) or ".plan." in name]
+                merged = Manifest(out, forgiving=True, journals=unread)
+                for entry in results or ():
+                    merged.add(entry)
+                merged.save(self._run)
+                if not live:
+                    _remove_idle_scratch(out, merged)
             for name in ended:
-                os.unlink(os.path.join(self._out, name))
+                system.remove(os.path.join(out, name))
 
 
-def _remove_temporaries(out: str, live: dict[str, Record]) -> None:
-    for folder in (os.path.join(out, kind) for kind in KINDS):
-        for name in _working_files(folder, ".tmp"):
+def _remove_temporaries(out: str, live: dict[str, Announcement]) -> None:
+    for kind in (name for name in os.listdir(out) if name.partition("-")[0] in KINDS):
+        for name in _working_files(os.path.join(out, kind)):
             if _run_of(name) not in live:
-                os.unlink(os.path.join(folder, name))
+                system.remove(os.path.join(out, kind, name))
 
 
-def _replace_manifest(out: str, run: str, journals: list[str]) -> None:
-    entries = load(out, forgiving=True, only=journals)
-    counts = Counter(entry.status for entry in entries.values())
-    summary = {"type": "summary", "format": FORMAT, "done": counts["done"], "skipped": 0, "failed": counts["failed"]}
-    temporary = os.path.join(out, f"{PREFIX}{run}.manifest.tmp")
-    with open(temporary, "w", encoding="utf-8") as file:
-        file.writelines(f"{entries[name].line}\n" for name in sorted(entries))
-        file.write(json.dumps(summary | {"kinds": sorted(kinds_in(entries)), "version": __version__}) + "\n")
-        file.flush()
-        os.fsync(file.fileno())
-    os.replace(temporary, os.path.join(out, MANIFEST))
+def _remove_idle_scratch(out: str, manifest: Manifest) -> None:
+    if folders := {os.path.join(out, name) for name in os.listdir(out) if name.startswith(SCRATCH)}:
+        needed = {scratch_folder(out, name) for agenda in manifest.unfinished() for name in agenda["waiting"]}
+        for folder in folders - needed:
+            system.remove(folder)

@@ -1,13 +1,15 @@
 """Which files are inputs, which name their outputs get, and which this run must leave alone."""
 
 import os
+import unicodedata
 from collections.abc import Iterable
 from functools import cache
 
-from slic_cli.batch.manifest import Entry, folders_made
-from slic_cli.batch.records import Order, Record
+from slic_cli.batch.manifest import Manifest, folders_made
 from slic_cli.errors import UsageError
-from slic_cli.io.discover import Found, Input, discover, split_extension
+from slic_cli.io.discover import Found, discover
+from slic_cli.io.inputs import Input
+from slic_cli.io.partners import Partners
 from slic_cli.options import Reading
 
 
@@ -16,46 +18,58 @@ def find_inputs(arguments: Iterable[str], reading: Reading, out: str | None = No
     targets = [] if out is None else [out, *(os.path.join(out, kind) for kind in kinds)]
     avoided = {os.path.realpath(path) for path in (reading.mask, reading.truth, *targets) if path is not None}
     made = cache(folders_made)
-    own = () if out is None else tuple(os.path.realpath(os.path.join(out, kind)) + "/" for kind in made(out))
-    return discover(
+    own = () if out is None else tuple(_as_folder(os.path.join(out, kind)) for kind in made(out))
+    # Only looked at for a path that names no file.
+    locations = cache(
+        lambda: {one.record["location"] for one in Manifest(str(out), forgiving=True).entries.values() if one.outputs}
+    )
+    found = discover(
         arguments,
         reading.root,
         avoid=lambda folder: folder in avoided or os.path.basename(folder) in made(os.path.dirname(folder)),
-        is_output=cache(lambda folder: (os.path.realpath(folder) + "/").startswith(own)),
+        is_output=cache(lambda folder: _as_folder(folder).startswith(own)),
+        stack=reading.stack,
+        include=reading.include,
+        frames=reading.frames,
+        was_done=lambda location: out is not None and location in locations(),
     )
+    for role, path in (("mask", reading.mask), ("truth", reading.truth)):
+        if path is not None and "{name}" in path:
+            others = list(Partners(role, path).others(found.inputs))
+            found.passed_over += len(found.inputs) - len(others)
+            found.inputs = others
+    return found
 
 
-def choose_stems(inputs: list[Input], entries: dict[str, Entry], others: list[Record]) -> dict[str, str]:
-    """The outputs' name for each input. Of a.jpg and a.png, the first gets `a` and the second `a.png`, for good."""
-    known = {name: entry.stem for name, entry in entries.items()}
-    for other in others:
-        known |= other["stems"]
-    taken, stems = set(known.values()), {}
-    for one in inputs:
-        if (stem := known.get(one.name)) is None:
-            stem, extension = split_extension(one.name)
-            while stem in taken:
-                stem += one.name[len(one.name) - len(extension) :] or "_"
-            taken.add(stem)
-        stems[one.name] = stem
+def _as_folder(path: str) -> str:
+    return os.path.join(os.path.normcase(os.path.realpath(path)), "")
+
+
+def choose_stems(inputs: list[Input], known: dict[str, str]) -> dict[str, str]:
+    """The outputs' name for each input. Of a.jpg and a.png, the first gets `a` and the second `a.png`, for good.
+
+    Names that only differ in case or in how accents are encoded count as equal, as they do on Windows and macOS.
+    """
+    stems = {one.name: known.get(one.name, "") for one in inputs}
+    if new := [one for one in inputs if not stems[one.name]]:
+        taken = set(map(_folded, known.values()))
+        for one in new:
+            stem = one.stem
+            while (folded := _folded(stem)) in taken:
+                stem += one.name[len(one.stem) :] or "_"
+            taken.add(folded)
+            stems[one.name] = stem
     return stems
 
 
-def announcement(inputs: list[Input], stems: dict[str, str], order: Order) -> Record:
-    """What other runs in the folder need to know about this one."""
-    root = inputs[0].location.removesuffix(inputs[0].name) if inputs else ""
-    return {"work": [root, order.signature, order.reading.mask, order.reading.truth], "stems": stems}
+def _folded(stem: str) -> str:
+    return unicodedata.normalize("NFC", stem).casefold()
 
 
-def contested(mine: Record, others: list[Record]) -> set[str]:
-    """Names that a live run is making from other inputs, or with other options."""
-    return {name for other in others if other["work"] != mine["work"] for name in other["stems"]}
-
-
-def check_apart(order: Order, found: Found, kinds: Iterable[str]) -> None:
+def check_apart(out: str, kinds: Iterable[str], found: Found, reading: Reading) -> None:
     """Refuse to change a kind's folder that is being read, whatever --overwrite says."""
-    targets = tuple(os.path.join(os.path.realpath(os.path.join(order.out, kind)), "") for kind in kinds)
-    folders = {os.path.dirname(one.location) for one in found.inputs}
-    for path in filter(None, (*folders, *found.links, order.reading.mask, order.reading.truth)):
-        if os.path.join(os.path.realpath(path), "").startswith(targets):
+    targets = tuple(_as_folder(os.path.join(out, kind)) for kind in kinds)
+    folders = {os.path.dirname(one.location) if one.kind == "file" else one.location for one in found.inputs}
+    for path in filter(None, (*folders, *found.links, reading.mask, reading.truth)):
+        if _as_folder(path).startswith(targets):
             raise UsageError(f"{path} is being read, and outputs would be written there: choose another --out")

@@ -1,156 +1,90 @@
-"""Decide for each image, before any work, whether to skip it, do it or refuse it."""
+"""Sort the images, before any work, into those to skip, to do and to refuse."""
 
-import os
+import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from functools import cache
 
-from slic_cli.batch.manifest import Entry
-from slic_cli.batch.outputs import OUTPUTS
-from slic_cli.batch.records import (
-    Job,
-    Order,
-    Outcome,
-    Record,
-    kind_of,
-    line_of,
-    made_of,
-    new_record,
-    outcome_of,
-    source_digests,
-    stamp,
-    what_changed,
-)
-from slic_cli.batch.shelf import Line, Shelf
-from slic_cli.batch.store import digest_if_any, in_the_way, owned
-from slic_cli.core.slic import ALGORITHM_VERSION
+from slic_cli import outputs
+from slic_cli.batch import disk
+from slic_cli.batch.config import Job, RunConfig
+from slic_cli.batch.records import Entry, Outcome, Record, Status, done_record, new_record, parse
+from slic_cli.batch.shelf import Shelf
+from slic_cli.batch.staged import choose_mode
 from slic_cli.errors import ImageError, UsageError
-from slic_cli.io.discover import Input, Pairing
+from slic_cli.io.inputs import Input
+from slic_cli.io.integrity import digest_if_any
+from slic_cli.io.partners import Partners
 
 
-@dataclass
 class Plan:
-    """`settled` images need no work. `lines` are the records that planning itself adds to the manifest."""
+    """`settled` images need no work. `entries` are the records that planning itself adds to the manifest."""
 
-    jobs: list[Job] = field(default_factory=list)
-    settled: list[Outcome] = field(default_factory=list)
-    lines: list[Line] = field(default_factory=list)
-    shelf: Shelf = field(default_factory=Shelf)
+    def __init__(self, config: RunConfig, masks: Partners, truths: Partners) -> None:
+        self._config, self._masks, self._truths, self._shelf = config, masks, truths, Shelf()
+        self.jobs: list[Job] = []
+        self.settled: list[Outcome] = []
+        self.entries: list[Entry] = []
 
-    def refuse(self, job: Job, order: Order, problem: str, *, record: bool) -> None:
-        self.settle("failed", new_record(job, order, "failed", problem), recorded=record)
-
-    def settle(self, status: str, record: Record, *, recorded: bool) -> None:
-        line = self.shelf.put(line_of(record))
-        self.settled.append(Outcome(status, record["input"], line))
-        if recorded:
-            self.lines.append(line)
-
-
-class Planner:
-    def __init__(self, order: Order) -> None:
-        self._order = order
-        self._masks, self._truths = Pairing("mask", order.reading.mask), Pairing("truth", order.reading.truth)
-        # One listing of a folder is far cheaper than a look at each file in it.
-        self._listing = cache(self._list)
-        self._plan = Plan()
-
-    def _list(self, folder: str) -> frozenset[str]:
-        try:
-            return frozenset(os.listdir(os.path.join(self._order.out, folder)))
-        except OSError:
-            return frozenset()
-
-    def exists(self, output: str) -> bool:
-        folder, _, name = output.rpartition("/")
-        return name in self._listing(folder)
-
-    def plan(self, inputs: Iterable[Input], stems: dict[str, str], entries: dict[str, Entry], busy: set[str]) -> Plan:
-        order, plan = self._order, self._plan
+    def add(self, inputs: Iterable[Input], stems: dict[str, str], entries: dict[str, Entry]) -> None:
+        config = self._config
         for one in inputs:
             entry = entries.get(one.name)
-            job = Job(one, stems[one.name], previous=entry and entry.line)
-            if one.name in busy:
-                problem = "another run is making its outputs from other inputs or with other options; wait for that one"
-                plan.refuse(job, order, problem, record=False)
-                continue
             try:
-                job = Job(one, job.stem, self._masks.find(one.name), self._truths.find(one.name), job.previous)
-                token, size = stamp(job, order)
+                mask, truth = self._masks.find(one), self._truths.find(one)
+                stamp, size = disk.source_stamp(one, mask, truth, config)
                 if entry is None:
-                    plan.jobs.append(job._replace(size=size))
-                elif entry.stamp == token and not order.overwrite and all(map(self.exists, entry.outputs)):
-                    plan.settled.append(Outcome("skipped", one.path, entry.line))
+                    self.jobs.append(Job(one, stems[one.name], mask, truth, None, "new", size, stamp))
+                elif config.overwrite:
+                    self.jobs.append(Job(one, entry.stem, mask, truth, entry.line, "--overwrite", size, stamp))
+                elif entry.stamp == disk.full_stamp(stamp, entry.outputs, config):
+                    self.settled.append(Outcome("skipped", one.path, entry))
                 else:
-                    self._reconsider(job._replace(size=size), entry.record, token)
+                    self._reconsider(Job(one, entry.stem, mask, truth, entry.line, "", size, stamp))
             except ImageError as error:
                 # The record of another input with this name must stand.
                 own = entry is None or entry.record["location"] == one.location
-                plan.refuse(job, order, str(error), record=own)
-        return plan
+                job = Job(one, stems[one.name], previous=entry.line if entry else None)
+                self.refuse(job, str(error), recorded=own)
+            except UsageError as error:
+                raise UsageError(f"{one.path}: {error}") from None
 
-    def _reconsider(self, job: Job, record: Record, token: str) -> None:
-        """An image with a record that does not plainly match."""
-        order, made = self._order, made_of(record)
-        if order.overwrite:
-            self._plan.jobs.append(job._replace(reason="--overwrite"))
-            return
-        sources = source_digests(job)
-        files = {path: file for path, file in (made or {}).get("files", {}).items() if self.exists(path)}
-        if made and files and record["location"] != job.input.location and made["input"] != sources["input"]:
-            raise ImageError(
-                f"{next(iter(files))} is the result of another input, {record['location']}: "
-                "use --overwrite to replace it, or --root to keep the names apart"
-            )
-        reason = what_changed(made, sources, order)
-        stranded = sorted({kind_of(path) for path in files} - set(order.writing.save))
-        if reason and stranded:
-            raise UsageError(
-                f"{job.input.path}: {reason}, so its {', '.join(stranded)} in {order.out} would no longer match the "
-                "labels: add them to --save, or use --overwrite to remove them"
-            )
-        if made and not reason:
-            current = current_outputs(files, sources, order)
-            missing = tuple(kind for kind in order.writing.save if kind not in current)
-            if not missing and record["status"] == "done" and sources["truth"] in (None, made["truth"]):
-                self._keep(job, record, current, token)
-                return
-            if missing and files and made["algorithm"] != ALGORITHM_VERSION:
-                raise UsageError(
-                    f"{job.input.path}: its labels in {order.out} were made by another version of the algorithm, and "
-                    f"new outputs ({', '.join(missing)}) would not match them: use --overwrite to redo them all"
-                )
-            job = job._replace(missing=missing)
-            if missing:
-                reason = f"needs {', '.join(missing)}"
-            else:
-                reason = "it failed last time" if record["error"] else "the truth changed"
-        self._plan.jobs.append(job._replace(reason=reason or "new"))
+    def _reconsider(self, job: Job) -> None:
+        _, decision = disk.examine(job, self._config)
+        job = job._replace(reason=decision.reason)
+        if decision.kinds or decision.kept is None:
+            self.jobs.append(job)
+        else:  # note the new stamp, so that the next run need not read the files
+            record = done_record(job, self._config, decision.kept)
+            own = disk.owned(parse(job.previous or "")["resume"])
+            if others := {path: own[path] for path in own.keys() - decision.kept["files"].keys()}:
+                record["resume"]["claimed"] = others  # damaged outputs that this run does not ask for are still slic's
+            record["resume"]["stamp"] = disk.full_stamp(job.stamp, record["outputs"].values(), self._config)
+            self._settle("skipped", record, recorded=True)
 
-    def _keep(self, job: Job, record: Record, current: dict[str, str], token: str) -> None:
-        """Skip an image, and note the new token so that the next run need not read its files."""
-        record.update(input=job.input.path, location=job.input.location, outputs=current)
-        record["resume"].update(stamp=token, revision=record["resume"]["revision"] + 1)
-        self._plan.settle("skipped", record, recorded=True)
+    def refuse(self, job: Job, problem: str, *, recorded: bool = False) -> None:
+        self._settle("failed", new_record(job, self._config, "failed", problem), recorded=recorded)
 
-    def foresee(self, job: Job) -> Outcome:
-        """For a dry run: what is expected of a job. A file in the way is assumed to differ from the new one."""
-        record = new_record(job, self._order, "planned")
-        own, writing = owned(record["resume"]), self._order.writing
-        for kind in () if self._order.overwrite else job.missing or writing.save:
-            form = next((getattr(writing, one) for one in OUTPUTS[kind].options if one.endswith("_format")), None)
-            path = f"{kind}/{job.stem}{OUTPUTS[kind].extension if form is None else '.' + form[:3]}"
-            present = digest_if_any(os.path.join(self._order.out, path)) if self.exists(path) else None
-            if problem := in_the_way(path, present, own):
-                record.update(status="failed", error=problem)
-        return outcome_of(record)
+    def _settle(self, status: Status, record: Record, *, recorded: bool) -> None:
+        entry = Entry.of(record, self._shelf.put(json.dumps(record)))
+        self.settled.append(Outcome(status, record["input"], entry))
+        if recorded:
+            self.entries.append(entry)
 
 
-def current_outputs(files: Record, sources: Record, order: Order) -> dict[str, str]:
-    """Of the recorded `files`, the path of each kind that is as this run would make it, or that it does not ask for."""
-    current = {}
-    for path, (_, recipe) in files.items():
-        kind = kind_of(path)
-        if kind not in order.writing.save or recipe == OUTPUTS[kind].recipe(order.writing, sources["truth"]):
-            current[kind] = path
-    return current
+def predict_outcome(job: Job, config: RunConfig) -> Outcome:
+    """For a dry run: the files that a job would write, going by its header. One in the way is assumed to differ."""
+    record = new_record(job, config, "planned")
+    try:
+        decision = None if job.previous is None or config.overwrite else disk.examine(job, config)[1]
+        kinds = config.kinds if decision is None else decision.kinds
+        with config.scene(job) as scene:
+            plan = outputs.Plan(scene.header, config.settings, config.writing, choose_mode(scene, decision))
+        outputs.check(plan, kinds)
+        paths = {kind: outputs.path(kind, job.stem, plan) for kind in kinds}
+        own, kept = disk.owned(record["resume"]), decision.kept["files"] if decision and decision.kept else {}
+        for path in () if config.overwrite else [*paths.values(), *(own.keys() - kept.keys())]:
+            if problem := disk.in_the_way(config.out, path, digest_if_any(f"{config.out}/{path}"), own):
+                raise ImageError(problem)
+        record["outputs"] = paths
+    except ImageError as error:
+        record["status"], record["error"] = "failed", str(error)
+    return Outcome.of(record)

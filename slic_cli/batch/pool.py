@@ -1,99 +1,102 @@
-"""Run jobs on workers that may die. A back end is a context manager that gives a `Workers`."""
+"""Run tasks on workers that may die. A back end is a context manager that gives a `Workers`."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from slic_cli.batch.job import run_jobs
-from slic_cli.batch.processes import process_pool
-from slic_cli.batch.records import Job, Order, Outcome
-from slic_cli.batch.store import Store
+from slic_cli.batch.manifest import PREFIX
 
-# A task should outlast its own overhead, yet end soon enough to keep progress moving and the workers evenly loaded.
-_TASK_IMAGES, _TASK_BYTES, _TASKS_EACH = 128, 1_500_000, 4
-_QUIET_SECONDS = 5
+Item = TypeVar("Item")
+Reply = TypeVar("Reply")
+# Takes the items for one task off a queue, given how many would be a fair share.
+Take: TypeAlias = Callable[[deque[Item], int], list[Item]]
+KILLED_TWICE = "it killed its worker twice, by a crash or for want of memory"
+# Windows delivers Ctrl-C only once a wait has ended, so waits are short.
+_TASKS_EACH, _QUIET_SECONDS = 4, 0.5
 
 
-@dataclass(frozen=True)
-class Workers:
-    """`submit` starts `run_jobs` and returns a future, which raises one of `deaths` if its worker died."""
+class Workers(NamedTuple):
+    """`submit` starts a function and returns a future, which raises one of `deaths` if its worker died."""
 
-    count: int
-    submit: Callable[[list[Job], Order], Any]
+    size: int
+    submit: Callable[..., Any]
     deaths: tuple[type[BaseException], ...]
     check_alive: Callable[[], object] = lambda: None
 
 
-Backend = Callable[[], AbstractContextManager[Workers]]
+@contextmanager
+def local_workers(count: int, out: str, run: str) -> Iterator[Workers]:
+    from slic_cli.batch.processes import process_pool  # joblib is slow to import
+
+    with process_pool(count, out, f"{PREFIX}{run}.") as pool:
+        yield Workers(count, pool.submit, (BrokenExecutor,))
 
 
-def run_here(jobs: list[Job], order: Order) -> Generator[Outcome, None, None]:
-    for job in jobs:
-        yield from run_jobs([job], order)
+class Dispatcher:
+    """Starts the back end's workers when first needed, and again after a death. With no back end, works in turn."""
 
+    def __init__(self, backend: Callable[[], AbstractContextManager[Workers]] | None) -> None:
+        self._backend, self._open = backend, ExitStack()
+        self._workers: Workers | None = None
 
-def run_on(backend: Backend, jobs: list[Job], order: Order) -> Generator[Outcome, None, None]:
-    """After a death, every image that was under way is retried alone. Only one that then kills its worker fails."""
-    waiting, suspects = deque(jobs), deque[Job]()
-    while waiting or suspects:
-        with backend() as workers:
-            if suspects:
-                culprits = yield from _until_a_death(workers, suspects, order, alone=True)
-                store = Store(order)
-                for job in culprits:
-                    store.fail(job, "it killed its worker twice, by a crash or for want of memory")
-                yield from store.finish()
-                if culprits:
-                    continue
-            suspects += yield from _until_a_death(workers, waiting, order, alone=False)
+    def close(self) -> None:
+        self._workers = None
+        self._open.close()
+
+    def map(
+        self, function: Callable[[list[Item]], Reply], items: Iterable[Item], take: Take[Item]
+    ) -> Generator[tuple[list[Item], Reply | None], None, None]:
+        """Yield each share of the items with the function's reply, as they finish.
+
+        After a death, each item that was under way is retried alone. One that then kills its worker has the reply None.
+        """
+        waiting, suspects = deque(items), deque[Item]()
+        while waiting and self._backend is None:
+            share = take(waiting, 1)
+            yield share, function(share)
+        try:
+            while (waiting or suspects) and self._backend is not None:
+                workers = self._workers = self._workers or self._open.enter_context(self._backend())
+                alone = bool(suspects)
+                lost = yield from _until_a_death(workers, function, suspects or waiting, take, alone=alone)
+                if lost:
+                    self.close()
+                if alone and lost:
+                    yield lost, None
+                else:
+                    suspects += lost
+        except BaseException:  # stop the tasks that are under way, and let the back end explain its own errors
+            self._workers = None
+            with self._open:
+                raise
 
 
 def _until_a_death(
-    workers: Workers, waiting: deque[Job], order: Order, *, alone: bool
-) -> Generator[Outcome, None, list[Job]]:
-    """Work through `waiting`, with few tasks submitted at a time. Returns the jobs that a death cut short."""
-    running: dict[Any, list[Job]] = {}
+    workers: Workers, function: Callable[[list[Item]], Reply], waiting: deque[Item], take: Take[Item], *, alone: bool
+) -> Generator[tuple[list[Item], Reply], None, list[Item]]:
+    """Work through `waiting`, with few tasks submitted at a time. Returns the items that a death cut short."""
+    running: dict[Any, list[Item]] = {}
     finished: SimpleQueue[Any] = SimpleQueue()
-    lost: list[Job] = []
+    lost: list[Item] = []
     while running or (waiting and not lost):
-        while waiting and not lost and len(running) < (1 if alone else 2 * workers.count):
-            task = _next_task(waiting, 1 if alone else len(waiting) // (_TASKS_EACH * workers.count))
+        while waiting and not lost and len(running) < (1 if alone else 2 * workers.size):
+            share = take(waiting, 1 if alone else len(waiting) // (_TASKS_EACH * workers.size))
             try:
-                future = workers.submit(task, order)
+                future = workers.submit(function, share)
             except workers.deaths:
-                lost += task
+                lost += share
             else:
-                running[future] = task
+                running[future] = share
                 future.add_done_callback(finished.put)
-        if running:
-            try:
-                future = finished.get(timeout=_QUIET_SECONDS)
-            except Empty:
-                workers.check_alive()
-                continue
-            task = running.pop(future)
-            try:
-                outcomes = future.result()
-            except workers.deaths:
-                lost += task
-            else:
-                yield from outcomes
+        try:
+            if running:
+                share = running.pop(future := finished.get(timeout=_QUIET_SECONDS))
+                yield share, future.result()
+        except Empty:
+            workers.check_alive()
+        except workers.deaths:
+            lost += share
     return lost
-
-
-def _next_task(waiting: deque[Job], most: int) -> list[Job]:
-    task = [waiting.popleft()]
-    size = task[0].size
-    while waiting and len(task) < min(most, _TASK_IMAGES) and (size := size + waiting[0].size) <= _TASK_BYTES:
-        task.append(waiting.popleft())
-    return task
-
-
-@contextmanager
-def local_workers(count: int) -> Iterator[Workers]:
-    with process_pool(count) as pool:
-        yield Workers(count, lambda *task: pool.submit(run_jobs, *task), (BrokenExecutor,))

@@ -2,31 +2,36 @@
 
 import atexit
 import contextlib
+import json
 import math
 import os
+import time
 import weakref
 from collections.abc import Generator, Iterable, Iterator
 from functools import partial
 from hashlib import blake2b
-from types import TracebackType
 from typing import Any, Self
 
 from slic_cli.batch import manifest, naming
-from slic_cli.batch.capacity import choose_workers
-from slic_cli.batch.plan import Plan, Planner
-from slic_cli.batch.pool import local_workers, run_here, run_on
-from slic_cli.batch.records import Job, Order, Outcome, Record
-from slic_cli.batch.store import cannot_write
-from slic_cli.errors import SettingError
+from slic_cli.batch.config import Job, RunConfig, short_hash
+from slic_cli.batch.manifest import Agenda, Manifest
+from slic_cli.batch.plan import Plan, predict_outcome
+from slic_cli.batch.records import Entry, Outcome
+from slic_cli.batch.schedule import Progress, work_through
+from slic_cli.batch.shelf import Shelf
+from slic_cli.errors import SettingError, cannot_write
+from slic_cli.io import shared
+from slic_cli.io.partners import Partners
 from slic_cli.options import PATH, Reading, Running, Writing, check_together
 from slic_cli.settings import Settings, reject_unknown
 
 PathLike = str | os.PathLike[str]
 # After an interruption, merging more records than this would delay the exit.
 _HURRIED_MERGE_BYTES = 20e6
+_BUSY = "another run is making its outputs from other inputs or with other options; wait for that one"
 
 
-def segment_files(inputs: PathLike | Iterable[PathLike], out: PathLike, **options: Any) -> Iterator[Record]:
+def segment_files(inputs: PathLike | Iterable[PathLike], out: PathLike, **options: Any) -> Iterator[dict[str, Any]]:
     """Segment image files and folders into `out`, as `slic segment` does, and yield a record for each image.
 
     The work happens as the records are consumed, and stops if the iterator is closed. `options` are the command's,
@@ -39,14 +44,10 @@ def segment_files(inputs: PathLike | Iterable[PathLike], out: PathLike, **option
     RunError
         If the run cannot go on, as when the disk is full.
     """
-    # The caller may change directory between records.
-    for name in ("mask", "truth"):
-        if options.get(name) is not None:
-            options[name] = os.path.join(os.getcwd(), PATH.apply(name, options[name]))
-    folder = os.path.join(os.getcwd(), PATH.apply("out", out))
+    folder = os.path.join(os.getcwd(), PATH.apply("out", out))  # the caller may change directory between records
     run = Run([inputs] if isinstance(inputs, str | os.PathLike) else inputs, folder, options)
 
-    def records() -> Generator[Record, None, None]:
+    def records() -> Generator[dict[str, Any], None, None]:
         with run:
             for outcome in run.outcomes():
                 yield outcome.record
@@ -62,86 +63,98 @@ class Run:
 
     def __init__(self, inputs: Iterable[PathLike], out: PathLike, options: dict[str, Any]) -> None:
         settings, reading, writing = Settings.take_from(options), Reading.take_from(options), Writing.take_from(options)
-        self._running = Running.take_from(options)
+        running = self._running = Running.take_from(options)
         reject_unknown(options)
-        check_together(reading, writing)
+        check_together(settings, reading, writing)
         out = PATH.apply("out", out)
         if os.path.exists(out) and not os.path.isdir(out):
             raise SettingError("out", f"must be a folder, and {out} is a file")
-        self._order = Order(out, settings, reading, writing, self._running.overwrite, os.urandom(8).hex())
-        self._planner = Planner(self._order)
+        if running.scheduler is not None:  # its workers have a working directory of their own
+            out = os.path.join(os.getcwd(), out)
+        config = self._config = RunConfig(out, settings, reading, writing, running.overwrite, os.urandom(8).hex())
+        self.plan = Plan(config, Partners("mask", reading.mask), Partners("truth", reading.truth, reading.truth_field))
         arguments = [os.fsdecode(path) for path in inputs]
-        self.found = naming.find_inputs(arguments, reading, out, writing.save)
-        self._check_apart = partial(naming.check_apart, self._order, self.found)
-        self._check_apart(writing.save)
-        self._presence: manifest.Presence | None = None
+        self.found = naming.find_inputs(arguments, reading, out, config.kinds)
+        naming.check_apart(out, config.kinds, self.found, reading)
+        self._command = short_hash(repr((sorted(arguments), running.shard)))
+        self._lock = manifest.RunLock(out, config.run)
         self._work: Generator[Outcome, None, None] | None = None
+        self._results: list[Entry] = []
 
     def __enter__(self) -> Self:
         try:
-            self._make_plan()
+            with self._writing():
+                self._make_plan()
         except BaseException as error:
-            self.__exit__(type(error), error, None)
-            if isinstance(error, OSError):
-                raise cannot_write(self._order.out, error) from error
+            self.__exit__(type(error))
             raise
         return self
 
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        """Trouble with reading is an ImageError by now, so an OSError concerns the output folder."""
+        try:
+            yield
+        except OSError as error:
+            raise cannot_write(self._config.out, error) from error
+
     def _make_plan(self) -> None:
-        order, inputs, dry = self._order, self.found.inputs, self._running.dry_run
+        config, out, plan, dry = self._config, self._config.out, self.plan, self._running.dry_run
+        work = f"{self.found.root} {config.signature}"
         if not dry:
-            os.makedirs(order.out, exist_ok=True)
-        with contextlib.nullcontext() if dry else manifest.locked(order.out):
-            entries = manifest.load(order.out, forgiving=order.overwrite)
-            if order.overwrite:  # which may remove outputs of any kind
-                self._check_apart(manifest.kinds_in(entries))
-            others = [] if dry else list(manifest.live_runs(order.out).values())
-            # Names are chosen before sharding, so that every shard agrees on them.
-            stems = naming.choose_stems(inputs, entries, others)
-            announced = naming.announcement(inputs, stems, order)
+            os.makedirs(out, exist_ok=True)
+        with contextlib.nullcontext() if dry else manifest.locked(out):
+            stored = Manifest(out, forgiving=config.overwrite)
+            if config.overwrite:  # which may remove outputs of any kind
+                naming.check_apart(out, stored.kinds(), self.found, config.reading)
+            others = [] if dry else list(manifest.live_runs(out).values())
+            known = {name: entry.stem for name, entry in stored.entries.items()}
+            for other in others:
+                known |= other["stems"]
+            stems = naming.choose_stems(self.found.inputs, known)  # before sharding, so that every shard agrees
             if not dry:
-                self._presence = manifest.Presence(order.out, order.run, announced)
-        mine = [one for one in inputs if self._in_shard(one.name)] if self._running.shard else inputs
-        self.plan = self._planner.plan(mine, stems, entries, naming.contested(announced, others))
-        for folder, problem in self.found.unreadable:
-            self.plan.refuse(Job(folder, folder.name), order, problem, record=False)
-        if self.plan.lines and not dry:
-            manifest.append(order.out, order.run, "plan", self.plan.lines)
-        for kind in order.writing.save if self.plan.jobs and not dry else ():
-            os.makedirs(os.path.join(order.out, kind), exist_ok=True)
+                self._lock.announce({"work": work, "stems": stems})
+        busy = {name for other in others if other["work"] != work for name in other["stems"]}
+        mine = [one for one in self.found.inputs if self._running.shard is None or self._in_shard(one.name)]
+        plan.add((one for one in mine if one.name not in busy), stems, stored.entries)
+        for one, problem in [*((one, _BUSY) for one in mine if one.name in busy), *self.found.unreadable]:
+            plan.refuse(Job(one, one.name), problem)
+        if not dry and (plan.jobs or plan.entries or self._command in stored.agendas):
+            names = (job.input.name for job in plan.jobs)
+            waiting = {name: stored.entries[name].revision if name in stored.entries else 0 for name in names}
+            agenda = Agenda(
+                type="agenda", command=self._command, started=time.time(), images=len(self), waiting=waiting
+            )
+            manifest.append(out, config.run, "plan", [json.dumps(agenda), *(entry.line for entry in plan.entries)])
+            for kind in config.kinds if plan.jobs else ():
+                os.makedirs(os.path.join(out, kind), exist_ok=True)
 
     def _in_shard(self, name: str) -> bool:
         """By a hash of the name, so that shards agree even if files arrive between their starts."""
-        assert self._running.shard is not None
-        index, count = self._running.shard
+        index, count = self._running.shard or (0, 1)
         return int.from_bytes(blake2b(os.fsencode(name), digest_size=8).digest()) % count == index
 
     def __len__(self) -> int:
         return len(self.plan.settled) + len(self.plan.jobs)
 
-    def outcomes(self) -> Iterator[Outcome]:
+    def outcomes(self, progress: Progress = lambda _: None) -> Iterator[Outcome]:
+        """`progress` is told how far the work within a large image has come."""
         yield from self.plan.settled
-        jobs, order, running = self.plan.jobs, self._order, self._running
-        if running.dry_run or not jobs:
-            yield from map(self._planner.foresee, jobs)
+        if self._running.dry_run or not self.plan.jobs:
+            yield from map(partial(predict_outcome, config=self._config), self.plan.jobs)
             return
-        if running.scheduler is not None:
-            from slic_cli.batch.distributed import cluster_workers
+        self._work, shelf = work_through(self.plan.jobs, self._config, self._running, progress), Shelf()
+        with self._writing():
+            for outcome in self._work:
+                self._results.append(outcome.entry._replace(line=shelf.put(str(outcome.entry.line))))
+                yield outcome
 
-            self._work = run_on(partial(cluster_workers, running.scheduler, order.out), jobs, order)
-        elif count := choose_workers(jobs, order, running.jobs):
-            self._work = run_on(partial(local_workers, count), jobs, order)
-        else:
-            self._work = run_here(jobs, order)
-        yield from self._work
-
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if self._work is not None:
             self._work.close()
-        if self._presence is not None:
-            self.plan = Plan()  # merging needs the room
-            try:
-                self._presence.leave(most_bytes=math.inf if kind is None else _HURRIED_MERGE_BYTES)
-            except OSError as trouble:
-                if kind is None:
-                    raise cannot_write(self._order.out, trouble) from trouble
+        shared.forget()
+        if self._lock.announced:
+            results = self._results if len(self._results) == len(self.plan.jobs) else None
+            del self.plan  # merging needs the room
+            with self._writing() if kind is None else contextlib.suppress(OSError):
+                self._lock.leave(results, math.inf if kind is None else _HURRIED_MERGE_BYTES)

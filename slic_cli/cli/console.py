@@ -57,8 +57,8 @@ class Console:
                 raise ClosedPipeError from error
             raise
 
-    def emit(self, record: dict[str, Any]) -> None:
-        self.print(json.dumps(record))
+    def emit(self, record: dict[str, Any], *, flush: bool = True) -> None:
+        self.print(json.dumps(record), flush=flush)
 
     def show_stage(self, text: str) -> None:
         """Say, beside the progress bar, how far the work within one large image has come."""

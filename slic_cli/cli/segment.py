@@ -41,7 +41,7 @@ def segment(
     verbose: bool,
     **options: Any,
 ) -> None:
-    """Write superpixels for each image in INPUT: files, and folders searched recursively.
+    """Write superpixels for each image in INPUT: files, archives, and folders searched recursively.
 
     Running the same command again does only what is missing or out of date.
 
@@ -66,8 +66,9 @@ def segment(
         reasons = Counter(job.reason for job in run.plan.jobs if job.reason not in ("new", "--overwrite"))
         for reason, count in reasons.most_common(0 if options["dry_run"] else _REASONS_SHOWN):
             console.say(f"redoing {counted(count, 'image')}: {reason}")
+        changed = not options["dry_run"] and (run.plan.jobs or any(one.error for one in run.plan.entries))
         with console.progress(len(run)) as advance:
-            for outcome in run.outcomes():
+            for outcome in run.outcomes(console.show_stage):
                 counts[outcome.status] += 1
                 _show(outcome, console, as_json=as_json, verbose=verbose)
                 advance()
@@ -79,6 +80,8 @@ def segment(
     parts = [f"{count:,} {status}" for status, count in totals.items()]
     parts += [f"{counted(passed_over, 'other file')} passed over"] * bool(passed_over)
     console.say(f"{', '.join(parts)} in {seconds:.1f} s -> {out}")
+    if changed and os.path.exists(os.path.join(out, "report.html")):
+        console.say(f"{os.path.join(out, 'report.html')} is now out of date: renew it with `slic report {out}`")
     if counts["failed"]:
         raise click.exceptions.Exit(1)
 
@@ -91,15 +94,18 @@ def check_exist(inputs: tuple[str, ...]) -> None:
 
 def _show(outcome: "Outcome", console: Console, *, as_json: bool, verbose: bool) -> None:
     if as_json:
-        console.print(outcome.text, flush=outcome.status != "skipped")
+        console.emit(outcome.record, flush=outcome.status != "skipped")
+    for note in outcome.notes:
+        console.say(f"{outcome.input}: {note}")
     if outcome.status == "failed":
-        console.error(f"{outcome.input}: {outcome.record['error']}")
+        console.error(f"{outcome.input}: {outcome.entry.error}")
     elif outcome.status == "planned":
-        console.say(f"would segment {outcome.input} ({outcome.record['reason']})")
+        record = outcome.record
+        console.say(f"would segment {outcome.input} ({record['reason']}) -> {', '.join(record['outputs'].values())}")
     elif verbose and outcome.status == "skipped":
         console.say(f"{outcome.input}: up to date")
     elif verbose:
         record = outcome.record
         console.say(f"{outcome.input}: {counted(record['superpixels'], 'superpixel')} ({record['reason']})")
-        for iteration, moved in enumerate(record["movement"], 1):
+        for iteration, moved in enumerate(record.get("movement", ()), 1):
             console.say(f"  iteration {iteration}: movement {moved:.2f}")

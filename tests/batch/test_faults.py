@@ -1,20 +1,34 @@
+import errno
 import os
-import resource
 import shutil
 import signal
-import socket
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+from slic_cli.io.inputs import Input
 
+from slic_cli import system
 from slic_cli.batch import capacity
-from slic_cli.batch.records import Job, Order
-from slic_cli.io.discover import Input
+from slic_cli.batch.config import Job, RunConfig
 from slic_cli.options import Reading, Writing
 from slic_cli.settings import Settings
-from tests.support import contents, crops, manifest, photo, running_first, save, slic, start, wait_for
+from tests.support import (
+    contents,
+    crops,
+    free_address,
+    manifest,
+    photo,
+    posix_only,
+    running_first,
+    save,
+    slic,
+    start,
+    wait_for,
+)
 
 COUNT = 160
 SLOW = ["--exact", "-k", 30]
@@ -54,13 +68,22 @@ def assert_complete(out, undisturbed):
 
 @pytest.mark.parametrize(
     ("number", "status", "files"),
-    [(signal.SIGKILL, -9, 1), (signal.SIGKILL, -9, 40), (signal.SIGINT, 130, 5), (signal.SIGTERM, 143, 5)],
+    [
+        (None, None, 1),
+        (None, None, 40),
+        pytest.param(signal.SIGINT, 130, 5, marks=posix_only),
+        pytest.param(signal.SIGTERM, 143, 5, marks=posix_only),
+    ],
 )
 def test_a_stopped_run_resumes(images, undisturbed, tmp_path, number, status, files):
     process, workers = under_way(images, tmp_path, "-j", 2, files=files)
-    (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
+    if number is None:
+        process.kill()
+    else:
+        (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
     errors = process.communicate(timeout=20)[1]
-    assert (process.returncode, errors) == (status, b"")
+    assert errors == b""
+    assert process.returncode == status if status else process.returncode != 0
     assert workers
     wait_for(lambda: all(map(is_gone, workers)), 10)
     assert all(data == undisturbed[name] for name, data in contents(tmp_path).items() if ".slic-" not in name)
@@ -85,10 +108,10 @@ replace, left = os.replace, [{renames}]
 def dying(*paths):
     left[0] -= 1
     if left[0] < 0:
-        os.kill(os.getpid(), signal.SIGKILL)
+        os._exit(9)
     replace(*paths)
 os.replace = dying"""
-    assert sabotaged(die, "segment", "imgs", "--out", "out", "-k", 20).returncode == -9
+    assert sabotaged(die, "segment", "imgs", "--out", "out", "-k", 20).returncode == 9
     for out in ("out", "clean"):
         slic("segment", "imgs", "--out", out, "-k", then)
     assert contents(here / "out") == contents(here / "clean")
@@ -116,7 +139,10 @@ sys.addaudithook(crash)"""
     assert [record["name"] for record in manifest(tmp_path) if record["status"] != "done"] == ["0007.png"]
 
 
+@posix_only
 def test_a_full_disk_stops_the_run(images, undisturbed, tmp_path):
+    import resource
+
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
@@ -131,6 +157,7 @@ def test_an_unwritable_folder_stops_the_run(here):
     assert slic("segment", "imgs", "--out", "file/out", status=3).stderr.count("\n") == 1
 
 
+@posix_only
 def test_a_name_too_long_fails_only_that_image(here):
     shutil.copy("imgs/0000.png", "imgs/" + "a" * 255)
     errors = slic("segment", "imgs", "imgs/" + "a" * 255, "--out", "out", status=1).stderr
@@ -152,6 +179,7 @@ def test_any_split_gives_the_same_bytes(images, undisturbed, tmp_path, split):
     assert_complete(tmp_path, undisturbed)
 
 
+@posix_only
 @pytest.mark.parametrize("other", [[], [*SLOW, "--save", "features"]])
 def test_a_second_run_with_other_options_keeps_off(images, undisturbed, tmp_path, other):
     process, _ = under_way(images, tmp_path)
@@ -167,43 +195,49 @@ def test_a_second_run_with_other_options_keeps_off(images, undisturbed, tmp_path
 def test_memory_limits_the_default_number_of_workers(tmp_path, monkeypatch):
     path = str(save(tmp_path / "a.png", photo("retina.jpg"), compress_level=1))
     jobs = [Job(Input(str(index), path, path), "a") for index in range(20)]
-    order = Order("out", Settings(), Reading(), Writing(), False, "run")
-    assert capacity.available_memory() > 0
+    order = RunConfig("out", Settings(), Reading(), Writing(), False, "run")
+    assert system.available_memory() > 0
     monkeypatch.setattr("joblib.cpu_count", lambda: 16)
-    monkeypatch.setattr(capacity, "available_memory", lambda: 400e6)
+    monkeypatch.setattr(system, "available_memory", lambda: 400e6)
     assert capacity.choose_workers(jobs, order, None) == 3
     assert capacity.choose_workers(jobs, order, 8) == 8
 
 
-def free_address():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+@posix_only
+def test_a_lock_file_that_goes_stale_on_nfs_is_taken_again(tmp_path, monkeypatch):
+    import fcntl
+
+    flock, troubles = fcntl.flock, [OSError(errno.ESTALE, "Stale file handle")] * 2
+
+    def stale_at_first(*arguments):
+        if troubles:
+            raise troubles.pop()
+        flock(*arguments)
+
+    monkeypatch.setattr(fcntl, "flock", stale_at_first)
+    path = str(tmp_path / "lock")
+    with system.file_lock(path), pytest.raises(TimeoutError), system.file_lock(path, wait=False):
+        pass
+    assert (troubles, os.listdir(tmp_path)) == ([], [])
 
 
-@pytest.fixture
-def cluster(tmp_path_factory):
-    """Gives a function that starts a scheduler and workers on loopback."""
-    pytest.importorskip("distributed")
-    processes, folder = [], tmp_path_factory.mktemp("cluster")
+def test_a_worker_that_has_paused_for_memory_is_waited_for(here, cluster):
+    from distributed import Client, Status
 
-    def launch(workers, environment=None):
-        address = free_address()
-        commands = [["scheduler", "--port", address.rpartition(":")[2], "--dashboard-address", "127.0.0.1:0"]]
-        commands += [
-            ["worker", address, "--nthreads", "1", "--no-nanny", "--dashboard-address", "127.0.0.1:0"]
-        ] * workers
-        for command in commands:
-            arguments = [sys.executable, "-m", "dask", *command, "--host", "127.0.0.1", "--no-dashboard"]
-            with (folder / f"{len(processes)}.log").open("w") as log:
-                processes.append(subprocess.Popen(arguments, cwd=folder, stderr=log, env=environment))
-        wait_for(lambda: all("Registered to" in (folder / f"{n + 1}.log").read_text() for n in range(workers)))
-        return address, processes[1:]
+    def set_status(name, dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = False  # or it would resume by itself
+        dask_worker.status = Status[name]
 
-    yield launch
-    for process in processes:
-        process.kill()
-        process.wait()
+    address, _ = cluster(1)
+    code = "from slic_cli.batch import distributed; distributed._WORKER_SECONDS = 0.1"
+    with Client(address, set_as_default=False) as client, ThreadPoolExecutor() as threads:
+        client.run(set_status, "paused")
+        running = threads.submit(sabotaged, code, "segment", "imgs", "--out", "out", "--scheduler", address)
+        wait_for(lambda: running.done() or client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
+        time.sleep(1)
+        assert not running.done(), running.result().stderr
+        client.run(set_status, "running")
+        assert running.result().stderr.startswith("3 done")
 
 
 def test_a_cluster_that_loses_a_worker(images, undisturbed, tmp_path, cluster, monkeypatch):
@@ -217,6 +251,7 @@ def test_a_cluster_that_loses_a_worker(images, undisturbed, tmp_path, cluster, m
     assert_complete(tmp_path / "out", undisturbed)
 
 
+@posix_only
 def test_an_interrupted_cluster_run_is_not_carried_on(images, tmp_path, cluster):
     address, _ = cluster(2)
     process, _ = under_way(images, tmp_path, "--scheduler", address)

@@ -153,5 +153,5 @@ while threading.active_count() > 1:
 def test_long_results_and_errors_come_back():
     with process_pool(2) as pool:
         assert [len(data) for data in pool.map(bytes, [1 << 20, 5, 0], chunksize=2)] == [1 << 20, 5, 0]
-        with pytest.raises(KeyError, match="x{99999}"):
+        with pytest.raises(KeyError, match=r"x{99999}"):
             pool.submit({}.pop, "x" * 99_999).result()

@@ -2,12 +2,14 @@ import json
 import os
 import pickle
 import shutil
+import unicodedata
 from pathlib import Path
 
 import pytest
 
+from slic_cli.batch.results import read_results, reopen_scene, stored_labels
 from slic_cli.batch.shelf import Shelf
-from tests.support import contents, disc, lines, load, manifest, photo, save, slic
+from tests.support import contents, crops, disc, lines, load, manifest, photo, posix_only, save, slic
 
 STORED = Path(__file__).parent / "format_1"
 
@@ -34,6 +36,7 @@ def test_only_what_changed_is_redone(here):
     assert len(manifest(here / "out")) == 3
 
 
+@posix_only
 def test_a_change_that_keeps_size_and_date_is_seen(here):
     path = save(here / "imgs/a.bmp", disc())
     run()
@@ -80,19 +83,30 @@ def rewrite_manifest(change):
     for record in records[:-1]:
         change(record)
     Path("out/manifest.jsonl").write_text(
-        "\ufeff" + "".join(json.dumps(record, sort_keys=True, separators=(",", ":")) + "\r\n" for record in records)
+        "\ufeff" + "".join(json.dumps(record, sort_keys=True, separators=(",", ":")) + "\r\n" for record in records),
+        "utf-8",
+        newline="",
     )
 
 
 @pytest.mark.parametrize(("made", "status"), [({"algorithm": 0}, 2), ({"labels": "other"}, 1)])
-def test_an_upgrade_never_changes_or_adds_to_stored_labels(here, made, status):
-    run()
+def test_without_stored_labels_nothing_is_added_to_what_another_version_made(here, made, status):
+    run("--save", "mean")
     before = contents(here / "out")
     rewrite_manifest(lambda record: record["resume"]["made"].update(made))
-    assert run().statuses == ["skipped"] * 3
+    assert run("--save", "mean").statuses == ["skipped"] * 3
     assert "--overwrite" in run("--save", "graph", status=status).stderr
     assert contents(here / "out") == before
     assert run("--save", "labels,graph", "--overwrite").statuses == ["done"] * 3
+
+
+@pytest.mark.parametrize("options", [[], ["--start-label", 1, "--label-format", "npy"], ["--cleanup", "none"]], ids=str)
+def test_added_outputs_are_those_of_a_single_run(here, options):
+    options = [*options, "--mask", save(here / "mask.png", disc()[:64, :64] // 128), "-k", 20]
+    run("--save", "labels", *options)
+    run("--save", "mean,borders,features,graph", *options)
+    slic("segment", "imgs", "--out", "once", "--save", "labels,mean,borders,features,graph", *options)
+    assert contents(here / "out") == contents(here / "once")
 
 
 def test_a_later_format_is_left_alone(here):
@@ -106,12 +120,12 @@ def test_results_stored_in_format_1_still_open(tmp_path, monkeypatch):
     before = contents(Path("out"))
     assert run("-k", 4, "--save", "labels,graph").statuses == ["skipped"]
     assert contents(Path("out")) == before
-    slic("report", "out")
-    assert '"views": ["original", "overlay", "mean"]' in Path("out/report.html").read_text()
+    assert slic("report", "out").stderr.count("\n") == 1  # no picture had a problem
+    assert "a.png" in Path("out/report.html").read_text("utf-8")
 
 
 def test_a_dry_run_writes_nothing(here):
-    assert "would segment imgs/0000.png (new)" in run("--dry-run").stderr
+    assert "0000.png (new) -> labels/0000.png, mean/0000.png, overlay/0000.png" in run("--dry-run").stderr
     assert not (here / "out").exists()
     run()
     before = contents(here / "out"), manifest(here / "out")
@@ -186,6 +200,7 @@ def test_namesakes_keep_their_names(here):
     ]
 
 
+@posix_only
 def test_overwrite_never_reaches_what_is_being_read(here):
     run("--save", "labels,mean,borders")
     before = contents(here / "out")
@@ -214,3 +229,78 @@ def test_shelved_lines_come_back_in_any_order():
     shelved = [shelf.put(text) for text in texts]
     assert [str(line) for line in shelved[::-7]] == texts[::-7]
     assert pickle.loads(pickle.dumps(shelved)) == texts
+
+
+def test_names_that_differ_only_in_case_or_accents_do_not_collide(here):
+    for name in ("A.jpg", "a.png", "caf\u00e9.jpg", "cafe\u0301.png"):
+        save(here / "imgs" / name, disc())
+    run("--save", "labels")
+    assert len({unicodedata.normalize("NFC", name).lower() for name in os.listdir("out/labels")}) == 7
+
+
+def test_results_from_another_system_are_up_to_date(here):
+    save(here / "imgs/cats/a.png", disc())
+    run()
+    assert manifest(here / "out")[-1]["name"] == "cats/a.png"
+    assert manifest(here / "out")[-1]["outputs"]["labels"] == "labels/cats/a.png"
+
+    def as_on_windows(record):
+        record["input"] = "imgs\\" + record["name"].replace("/", "\\")
+        record["location"], record["resume"]["stamp"] = "D:\\data\\" + record["input"], "1:2:3"
+
+    rewrite_manifest(as_on_windows)
+    record = read_results("out").records[-1]
+    with reopen_scene("out", record) as scene:
+        assert scene.header.shape == stored_labels("out", record).read().shape == (96, 96)
+    assert run().statuses == ["skipped"] * 4
+
+
+def test_a_dry_run_names_real_paths_and_what_is_in_their_way(here):
+    shutil.copy(Path(__file__).parent / "release_0_1/imgs/scene.tif", "imgs")
+    planned = [record["outputs"] for record in lines(run("--dry-run").stdout)[:-1]]
+    save(here / "out/labels/scene.tif", disc())
+    for flags in (["--dry-run"], []):
+        assert "labels/scene.tif was not written by slic" in run(*flags, status=1).stderr
+    os.remove("out/labels/scene.tif")
+    run()
+    assert planned == [record["outputs"] for record in manifest(here / "out")]
+
+
+def test_a_changed_side_car_redoes_the_image(here):
+    world = here / "imgs/0000.pgw"
+    world.write_text("10\n0\n0\n-10\n500000\n4000000\n")
+    run()
+    assert run().statuses == ["skipped"] * 3
+    world.write_text("20\n0\n0\n-20\n500000\n4000000\n")
+    assert run().statuses == ["skipped", "skipped", "done"]
+
+
+@pytest.mark.parametrize("extension", [".tar", ".zip"])
+def test_an_archive_resumes_and_is_sharded(here, extension):
+    crops(here / "many", 12)
+    slic("segment", "many", "--out", "plain")
+    archive = shutil.make_archive("many", extension[1:], "many")
+    summaries = [
+        lines(slic("segment", archive, "--out", "out", "--json", *options).stdout)[-1]
+        for options in (["--shard", "0/2"], ["-j", 2], [])
+    ]
+    first = summaries[0]["done"]
+    assert 0 < first < 12
+    assert [(one["done"], one["skipped"]) for one in summaries[1:]] == [(12 - first, first), (0, 12)]
+    assert contents(here / "out") == contents(here / "plain")
+    save(here / "many/0003.png", disc())
+    shutil.make_archive("many", extension[1:], "many")
+    assert "1 done, 11 skipped" in slic("segment", archive, "--out", "out").stderr
+
+
+@pytest.mark.parametrize("gone", ["nowhere/x.png", "more/c.png"])
+def test_a_listed_file_that_is_not_there_moves_no_names(here, gone):
+    listed = ["imgs/0000.png", "imgs/0001.png"]
+    if gone == "more/c.png":
+        listed.append(save(here / gone, disc()).relative_to(here).as_posix())
+    slic("segment", "--files-from", "-", "--out", "out", input="\n".join(listed).encode())
+    before = contents(here / "out")
+    (here / gone).unlink(missing_ok=True)
+    done = slic("segment", "--files-from", "-", "--out", "out", input="\n".join({*listed, gone}).encode(), status=1)
+    assert "0 done, 2 skipped, 1 failed" in done.stderr
+    assert contents(here / "out") == before

@@ -1,5 +1,4 @@
 import os
-import pty
 import select
 import shutil
 import subprocess
@@ -17,6 +16,7 @@ from tests.support import (
     load,
     manifest,
     photo,
+    posix_only,
     running_first,
     save,
     slic,
@@ -39,9 +39,15 @@ def test_json_records_and_a_bad_image(here):
     (here / "imgs/bad.jpg").write_text("not a picture")
     done = slic("segment", "imgs", "--out", "out", "-k", 9, "--json", status=1)
     *images, summary = lines(done.stdout)
-    assert "imgs/bad.jpg: it is not an image" in done.stderr
+    assert "bad.jpg: it is not an image" in done.stderr
     assert (summary["type"], summary["done"], summary["skipped"], summary["failed"]) == ("summary", 3, 0, 1)
-    expected = {"input": "imgs/0000.png", "status": "done", "shape": [64, 64], "superpixels": 9, "error": None}
+    expected = {
+        "input": os.path.join("imgs", "0000.png"),
+        "status": "done",
+        "shape": [64, 64],
+        "superpixels": 9,
+        "error": None,
+    }
     assert expected.items() <= images[0].items()
     assert images[0]["outputs"]["labels"] == "labels/0000.png"
     assert [record["status"] for record in manifest(here / "out")] == ["done"] * 3 + ["failed"]
@@ -64,6 +70,14 @@ def test_json_records_and_a_bad_image(here):
         "--value-range 9:1",
         "--shard 2/2",
         "-j 0",
+        "--window 3",
+        "--level -1",
+        "--nodata some",
+        "--coarser 0",
+        "--coarser 50 -k 20",
+        "--statistics mode",
+        "--simplify -1",
+        "--truth-field name",
         "--mask nowhere",
         "--root elsewhere",
         "nowhere.png",
@@ -105,6 +119,7 @@ def test_the_tree_is_mirrored(here):
         shutil.rmtree("out")
 
 
+@posix_only
 def test_a_real_folder(here):
     names = ["with space", "new\nline", "日本語", os.fsdecode(b"caf\xe9"), "-dash", "\x1b[31mred"]
     for name in names:
@@ -123,6 +138,7 @@ def test_a_real_folder(here):
     assert lines(slic("segment", "imgs", "--out", "imgs/second", "--json").stdout)[-1]["done"] == 11
 
 
+@posix_only
 def test_what_cannot_be_read_fails_by_name(here):
     os.symlink("nowhere", "imgs/dangling.png")
     os.mkfifo("imgs/pipe.png")
@@ -150,6 +166,7 @@ def test_a_folder_of_masks(here):
     save(here / "imgs/masks/0000.tif", np.tri(64, dtype=np.uint8))
     save(here / "imgs/masks/0001.png", np.ones((9, 9), np.uint8))
     errors = slic("segment", "imgs", "--mask", "imgs/masks", "--out", "out", "--start-label", 1, status=1).stderr
+    errors = errors.replace(os.sep, "/")
     assert "imgs/0001.png: mask imgs/masks/0001.png: it is 9x9, but the image is 64x64" in errors
     assert "imgs/0002.png: it has no mask" in errors
     assert "1 done, 0 skipped, 2 failed" in errors
@@ -164,6 +181,8 @@ def test_a_closed_pipe_is_silent(here):
 
 
 def on_a_terminal(*arguments, **environment):
+    import pty
+
     ours, theirs = pty.openpty()
     subprocess.run(["stty", "cols", "80", "rows", "24"], stdin=theirs, check=True)
     inherited = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
@@ -175,6 +194,7 @@ def on_a_terminal(*arguments, **environment):
     return shown
 
 
+@posix_only
 def test_progress_and_colour_on_a_terminal(here):
     assert "0/3" in on_a_terminal("segment", "imgs", "--out", "out")
     assert "\x1b[31m" in on_a_terminal("segment", "imgs", "--out", "out", "-k", "0")
@@ -198,6 +218,7 @@ def test_only_results_are_left_out_of_a_folder_that_holds_them(here):
     assert "4 skipped, 0 failed, 13 other files" in slic("segment", *found, "--out", "imgs").stderr
 
 
+@posix_only
 def test_paths_through_links(here):
     save(here / "deep/imgs/a.png", photo(step=9))
     (here / "deep/inner").mkdir()
@@ -215,8 +236,8 @@ def test_a_folder_that_cannot_be_listed_is_named(here, command):
     code = """
 import sys
 def refuse(event, arguments):
-    if event == "os.scandir" and arguments[0] == "imgs/locked":
+    if event == "os.scandir" and str(arguments[0]).endswith("locked"):
         raise PermissionError(13, "Permission denied")
 sys.addaudithook(refuse)"""
     errors = slic(*command, "imgs", status=1, env=running_first(here, code)).stderr
-    assert "imgs/locked: cannot list the folder: Permission denied" in errors
+    assert "locked: cannot list the folder: Permission denied" in errors

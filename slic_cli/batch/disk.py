@@ -1,0 +1,99 @@
+"""Compare the disk with a record, to give `decide` its facts.
+
+A record's stamp is three short hashes: of the run's options, and of the sizes and dates of the image's sources and
+of its outputs. While a part is unchanged, those files need not be read. Once it differs, their contents decide.
+"""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from slic_cli.batch.config import Job, RunConfig, short_hash
+from slic_cli.batch.decide import Decision, FileState, decide
+from slic_cli.batch.records import Record, Resume, Sources, kind_of, parse
+from slic_cli.io import fingerprint, integrity
+from slic_cli.io.inputs import Input
+
+CHANGED_MEANWHILE = "it changed while it was being read; run again once it is complete"
+
+
+def source_stamp(image: Input, mask: Input | None, truth: Input | None, config: RunConfig) -> tuple[str, int]:
+    """Also gives the input's size in bytes."""
+    text, size = fingerprint.stat_token(image)
+    if mask or truth:
+        text += repr([config.reading.truth_field, *(one and fingerprint.stat_token(one) for one in (mask, truth))])
+    return short_hash(f"{image.path} {image.location} {text}"), size
+
+
+def output_stamp(out: str, paths: Iterable[str]) -> str:
+    try:
+        return short_hash(" ".join([integrity.size_and_date(f"{out}/{path}") for path in paths]))
+    except OSError:
+        return "incomplete"
+
+
+def full_stamp(sources: str, outputs: Iterable[str], config: RunConfig) -> str:
+    return f"{config.signature}:{sources}:{output_stamp(config.out, outputs)}"
+
+
+def as_sources(config: RunConfig, *, input: str | None, mask: str | None, truth: str | None) -> Sources:
+    """Another attribute of the same polygons is another truth."""
+    field = config.reading.truth_field
+    return {"input": input or "", "mask": mask, "truth": truth if field is None else f"{truth}:{short_hash(field)}"}
+
+
+def examine(job: Job, config: RunConfig) -> tuple[Sources, Decision]:
+    previous: Record | None = None if job.previous is None else parse(job.previous)
+    made = None if previous is None else previous["resume"].get("made")
+    _, sources_then, outputs_then = f"{previous and previous['resume']['stamp']}::".split(":")[:3]
+
+    def digest(one: Input, recorded: str | None) -> str:
+        # Records of the first algorithm know nothing of side-cars.
+        if made and made["algorithm"] == 1 and recorded == fingerprint.content_digest(one, alone=True):
+            return str(recorded)
+        return fingerprint.content_digest(one)
+
+    if made and sources_then == job.stamp:
+        sources: Sources = {"input": made["input"], "mask": made["mask"], "truth": made["truth"]}
+    else:
+        sources = as_sources(
+            config,
+            input=digest(job.input, made["input"] if made else None),
+            mask=None if job.mask is None else digest(job.mask, made["mask"] if made else None),
+            truth=None if job.truth is None else digest(job.truth, made["truth"] if made else None),
+        )
+    states = {} if previous is None else _states(previous, outputs_then, config.out)
+    return sources, decide(previous, job.input.location, sources, states, config)
+
+
+def _states(record: Record, stamp: str, out: str) -> dict[str, FileState]:
+    untouched = stamp == output_stamp(out, record["outputs"].values())
+    states: dict[str, FileState] = {}
+    for path, (recorded, _) in record["resume"]["made"]["files"].items() if "made" in record["resume"] else ():
+        # An edit may be older than the stamp, and only the label map's matters.
+        present = recorded if untouched and kind_of(path) != "labels" else integrity.digest_if_any(f"{out}/{path}")
+        if present is None or present == recorded:
+            states[path] = "missing" if present is None else "intact"
+        else:
+            states[path] = "damaged" if integrity.is_damaged(f"{out}/{path}", recorded) else "edited"
+    return states
+
+
+def owned(resume: Resume) -> dict[str, list[str]]:
+    """For each of an image's files, the digests that slic may have left there."""
+    own = {path: [*digests] for path, digests in resume.get("claimed", {}).items()}
+    for path, (recorded, _) in resume["made"]["files"].items() if "made" in resume else ():
+        own.setdefault(path, []).append(recorded)
+    return own
+
+
+def in_the_way(
+    out: str, path: str, present: str | None, own: dict[str, list[str]], new: bytes | Path | None = None
+) -> str | None:
+    """Why the file whose digest is `present` must not be replaced, if it must not."""
+    if present is None or present in own.get(path, ()):
+        return None
+    if path in own and integrity.is_remnant(os.path.join(out, path), own[path], new):
+        return None
+    problem = "has been edited since slic wrote it" if path in own else "was not written by slic"
+    return f"{path} {problem}: use --overwrite to replace it, or another --out"
