@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, repeat
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from slic_cli.io.scene import Scene
 from slic_cli.io.sinks import tiff
 from slic_cli.io.sinks.arrays import Pieces, write_npy
 from slic_cli.io.sinks.cells import Cells
+from slic_cli.io.truth import Truth
 from slic_cli.outputs import joining, kinds
 from slic_cli.outputs.memory import Product
 from slic_cli.outputs.plan import Plan
@@ -70,7 +71,9 @@ def write_frames(
     summary = np.array([part["summary"] for part in stage.each("summary")])
     most = int(summary[:, 1].max())
     # A frame may have more ids than expected, or pixels without a class, and so need a wider type.
-    needed = _job(names, replace(plan, count=max(most, plan.expected_count())), scene, stored, summary[:, 4].any())
+    needed = _job(
+        names, replace(plan, count=max(most, plan.expected_count())), scene, stored, bool(summary[:, 4].any())
+    )
     if any(needed.rasters[name].dtype != cells.dtype for name, cells in job.rasters.items()):
         stage = _run(needed, scratch)
     job = needed
@@ -118,7 +121,7 @@ def _run(job: _Job, scratch: Scratch) -> Stage:
 
 def _chunk(job: _Job, frames: tuple[int, int]) -> Arrays:
     images, iterations = _label(job, *frames)
-    truths = job.scene.read_frame_truths(*frames) or [None] * len(images)
+    truths: Sequence[Truth | None] = job.scene.read_frame_truths(*frames) or [*repeat(None, len(images))]
     products = [Product(image, truth, job.plan) for image, truth in zip(images, truths, strict=True)]
     checksum = 0
     for image in images:

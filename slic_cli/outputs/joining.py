@@ -43,7 +43,8 @@ def graph_part(graph: Mapping[str, Array]) -> Arrays:
 def join_graph(path: Path, stage: Stage) -> None:
     """Parts that have a `ptr` are batches of graphs, and number their own nodes from 0. Others share one numbering."""
     first = load_prefixed(stage, 0, "graph")
-    ends = np.cumsum([[0, 0, 0], *(part["graph.sizes"] for part in stage.each("graph.sizes"))], axis=0, dtype=np.int64)
+    sizes = [part["graph.sizes"] for part in stage.each("graph.sizes")]
+    ends = np.cumsum([np.zeros(3, np.int64), *sizes], axis=0)
     nodes, edges, graphs = ends[-1].tolist()
     first_node, first_graph = ends[:-1, 0] * ("ptr" in first), ends[:-1, 2]
 

@@ -34,7 +34,7 @@ class View(Protocol):
 class Look:
     """What the type of a raster's pixels depends on.
 
-    Unless the image is in memory, `truth` is only a sample, and `has_unlabelled` says that a pixel elsewhere has no class.
+    Unless the image is in memory, `truth` is only a sample, and `has_unlabelled` says if any pixel lacks a class.
     """
 
     plan: Plan
@@ -107,7 +107,7 @@ def _class_cells(look: Look) -> Cells:
 def _snapped(view: View, _: Writing) -> Array:
     assert view.truth is not None
     classes = view.snapped()
-    return class_colors(classes) if view.truth.color_coded else classes
+    return class_colors(np.maximum(classes, 0)) if view.truth.color_coded else classes
 
 
 _BORDERED = ("render_format", "border_color")

@@ -30,4 +30,4 @@ class SharedTable:
 
     def look_up(self, ids: Array) -> Array:
         """An id of -1 gets the value for invalid pixels, which is the last."""
-        return np.asarray(np.load(self.path, mmap_mode="r"))[ids]  # type: ignore[no-any-return]
+        return np.asarray(np.load(self.path, mmap_mode="r"))[ids]

@@ -59,7 +59,7 @@ class Tiling:
         """A task's result for one raster: its tiles, and the reduced pixels that further overviews are made from."""
         tiles, rest = cut_tiles(values, cells, window, self.levels, self.pyramid.tile)
         return {
-            f"{layer}.index": tiles.index,
+            f"{layer}.listing": tiles.listing,
             f"{layer}.data": tiles.data,
             f"{layer}.rest": np.frombuffer(deflate(rest), np.uint8),
             f"{layer}.rest_shape": np.array(rest.shape),
@@ -75,9 +75,9 @@ class Layer:
     stages: tuple[Stage, ...]
 
     def stream(self) -> TileStream:
-        index, data = f"{self.name}.index", f"{self.name}.data"
-        size = sum(int(part[index][:, -1].sum()) for stage in self.stages for part in stage.each(index))
-        batches = (Tiles(part[index], part[data]) for stage in self.stages for part in stage.each(index, data))
+        listing, data = f"{self.name}.listing", f"{self.name}.data"
+        size = sum(int(part[listing][:, -1].sum()) for stage in self.stages for part in stage.each(listing))
+        batches = (Tiles(part[listing], part[data]) for stage in self.stages for part in stage.each(listing, data))
         return TileStream(batches, size)
 
 

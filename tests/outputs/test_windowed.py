@@ -65,8 +65,7 @@ def test_every_kind_equals_the_one_made_in_memory(tmp_path, georeferenced, start
 
 
 def test_pixels_without_a_class_in_only_some_windows(tmp_path):
-    opaque = np.where(np.arange(211) < 100, 255, 0).astype(np.uint8) + np.zeros_like(CLASSES)
-    truth = save(tmp_path / "truth.png", np.dstack([CLASSES, opaque]))
+    truth = geotiff(tmp_path / "truth.tif", np.where(np.arange(211) < 100, CLASSES, np.nan), **UTM)
     maker = Maker(source(tmp_path, True), truth=truth, save="snapped", n_segments=50)
     found = maker.in_windows()
     assert_same_outputs(found, maker.in_memory())

@@ -7,6 +7,7 @@ from slic_cli.io.header import Placement
 from slic_cli.io.sinks.cells import Cells
 from slic_cli.io.sinks.tiles import Pyramid, Tiles
 
+_ZLIB: dict[str, Any] = {"id": "zlib", "level": 1}
 _UNITS = {"nm": "nanometer", "µm": "micrometer", "mm": "millimeter", "cm": "centimeter", "m": "meter"}
 
 
@@ -44,7 +45,7 @@ def _metadata(pyramid: Pyramid, cells: Cells, placement: Placement) -> dict[str,
             chunks=(1, pyramid.tile, pyramid.tile)[-axes:],
             dtype=cells.dtype,
             fill_value=cells.nodata or 0,
-            compressors={"id": "zlib", "level": 1},
+            compressors=_ZLIB,
             chunk_key_encoding={"name": "v2", "separator": "/"},
         )
     return {name: files[name].to_bytes() for name in sorted(files)}

@@ -1,5 +1,6 @@
 """A raster to a file of the type that its extension names, from an array or from compressed tiles."""
 
+import errno
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -99,4 +100,7 @@ def _copy_as_picture(source: Path, path: Path, extension: str) -> None:
 
     options = {"driver": "PNG", "zlevel": 1} if extension == ".png" else {"driver": "JPEG", "quality": _JPEG_QUALITY}
     with quiet(), gdal.environment(GDAL_PAM_ENABLED=False, GDAL_CACHEMAX=256 << 20):
-        rasterio.shutil.copy(source, path, **options)
+        try:
+            rasterio.shutil.copy(source, path, **options)
+        except Exception as error:  # GDAL reports a full disk with error types that rasterio keeps private
+            raise OSError(errno.EIO, str(error)) from error

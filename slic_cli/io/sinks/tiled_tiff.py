@@ -75,7 +75,7 @@ def _append(file: Any, pyramid: Pyramid, stream: TileStream) -> list[Array]:
     """Copy the tiles. For each level, return their (2, planes, rows, columns) offsets and lengths."""
     places = [np.zeros((2, pyramid.planes, *pyramid.grid(level)), np.int64) for level in range(len(pyramid.levels))]
     for tiles in stream.batches:
-        levels, planes, rows, columns, lengths = tiles.index.T
+        levels, planes, rows, columns, lengths = tiles.listing.T
         found = np.stack([file.tell() + np.cumsum(lengths) - lengths, lengths])
         for level in np.unique(levels):
             at = levels == level

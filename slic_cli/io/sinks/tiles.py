@@ -47,14 +47,14 @@ class Pyramid:
 
 
 class Tiles(NamedTuple):
-    """`index` has a row for each tile: level, plane, row, column and length. `data` is their bytes, end to end."""
+    """`listing` has a row for each tile: level, plane, row, column and length. `data` is their bytes, end to end."""
 
-    index: Array
+    listing: Array
     data: Array
 
     def each(self) -> Iterator[tuple[int, int, int, int, Array]]:
-        ends = np.cumsum(self.index[:, 4]).tolist()
-        for (level, plane, row, column, length), end in zip(self.index.tolist(), ends, strict=True):
+        ends = np.cumsum(self.listing[:, 4]).tolist()
+        for (level, plane, row, column, length), end in zip(self.listing.tolist(), ends, strict=True):
             yield level, plane, row, column, self.data[end - length : end]
 
 
@@ -66,7 +66,7 @@ def cut_tiles(values: Array, cells: Cells, window: Window, levels: range, tile: 
     planes = values if len(window) == 3 else values[None]
     first_plane = window[0].start if len(window) == 3 else 0
     top, left = window[-2].start, window[-1].start
-    index, blobs = [], []
+    listing, blobs = [], []
     for level in levels:
         for plane, row, column in product(range(len(planes)), *(range(0, size, tile) for size in planes.shape[1:3])):
             block = planes[plane, row : row + tile, column : column + tile]
@@ -74,9 +74,9 @@ def cut_tiles(values: Array, cells: Cells, window: Window, levels: range, tile: 
                 block, part = np.zeros((tile, tile, *cells.samples), cells.dtype), block
                 block[: part.shape[0], : part.shape[1]] = part
             blobs.append(cells.compress(block))
-            index.append((level, first_plane + plane, (top + row) // tile, (left + column) // tile, len(blobs[-1])))
+            listing.append((level, first_plane + plane, (top + row) // tile, (left + column) // tile, len(blobs[-1])))
         planes, top, left = _halve(planes, cells), top // 2, left // 2
-    return Tiles(np.array(index, np.int64), np.frombuffer(b"".join(blobs), np.uint8)), planes
+    return Tiles(np.array(listing, np.int64), np.frombuffer(b"".join(blobs), np.uint8)), planes
 
 
 def _halve(planes: Array, cells: Cells) -> Array:
