@@ -5,7 +5,7 @@ import numpy as np
 from slic_cli.core.arrays import INVALID, Features, Indices, Labels
 from slic_cli.core.faces import stride_of, sum_by, unravel
 from slic_cli.core.grid import Metric
-from slic_cli.core.kernels.duel import leans, scaled_means
+from slic_cli.core.kernels.duel import TIE, leans, scaled_means
 from slic_cli.core.kernels.select import gather
 from slic_cli.core.kernels.topology import can_leave, neighbour_offsets
 from slic_cli.core.pieces import Pieces
@@ -40,7 +40,7 @@ def sweep_borders(
         beside = gather(flat, at + offsets[: 2 * (len(shape) - 1)])
         support = np.add.reduce((beside == rival).view(np.int8) - (beside == own).view(np.int8), dtype=np.int8)
         gain += support * np.float32(tuning.sweep_reward * compactness**2)
-        before, wish = flat.copy(), (gain > 0).nonzero()[0]
+        before, wish = flat.copy(), (gain > TIE * compactness**2).nonzero()[0]
         _move(flat, shape, offsets, at[wish], rival[wish])
         moved = (flat != before).nonzero()[0]
         change = np.ones((len(totals), 2, len(moved)))

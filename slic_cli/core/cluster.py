@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from slic_cli.core.arrays import INVALID, Features, Floats, Labels, Mask
+from slic_cli.core.arrays import INVALID, Features, Floats, Labels, Mask, Positions
 from slic_cli.core.assign import SPARE_CENTER_COLOR, Search, adopt_strays, assign, nearest_pixels
 from slic_cli.core.distance import DISTANCES
 from slic_cli.core.faces import label_type, sum_by
@@ -59,6 +59,11 @@ def separate_outliers(labels: Labels, copy: WorkingCopy, centers: Features, metr
     return np.asarray(labels + far * centers.shape[1], label_type(2 * centers.shape[1]))
 
 
+def snapped(positions: Positions) -> Positions:
+    """Rounded to a 64th of a pixel, which float32 holds exactly wherever the origin is. Halves are seldom met."""
+    return np.asarray(np.floor(positions * 64 + 0.4871) / 64)
+
+
 def _starting_centers(copy: WorkingCopy, seeds: Seeds) -> Features:
     """Each seed with the colour of the nearest valid pixel, and then the spare centre."""
     bands = len(copy.colors)
@@ -80,6 +85,7 @@ class _Centers:
         self.features = _starting_centers(copy, layout.seeds)
         self._layout, self._metric, self._compactness = layout, metric, settings.compactness
         self._search = Search(DISTANCES[settings.distance], metric, None if tuning.sample_pixels else layout.reach)
+        self._snap = tuning.snap_centers
         self._previous: Labels | None = None
         # SLICO's largest squared colour distance in each cluster, over m². The first iteration is plain SLIC.
         self._spread = np.ones(self.features.shape[1], np.float32) if settings.distance == "adaptive" else None
@@ -101,6 +107,8 @@ class _Centers:
         centers, sums, counts = self.features[:, :-1], self._totals[:-1, 1:], self._totals[-1, 1:]
         change = (sums / np.maximum(counts, 1)).astype(np.float32) - centers
         change *= (moving & (counts > 0)) * np.float32(stride)
+        if self._snap:
+            change[self._metric.bands :] = snapped(change[self._metric.bands :])
         centers += change
         return np.asarray(change)
 

@@ -67,7 +67,7 @@ def share_out(areas: Counts, settings: Settings, spacing: tuple[float, ...], see
         count = round(main_area / each)
     else:
         count = asked if seeded is not None else 1 if is_all_islands else asked - min(islands, asked // _ISLAND_SHARE)
-    most = main_area if min_area == 1 else int(main_area / (2 * min_area))
+    most = main_area if min_area == 1 else int(main_area / (1.6 * min_area))
     return Shares(labelled, main, main_area, max(min(count, most), int(np.count_nonzero(main))))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from slic_cli.core.arrays import INVALID, ColorsAt, Counts, Features, Labels, Mask, Pixels, Positions
+from slic_cli.core.arrays import INVALID, Colors, ColorsAt, Counts, Features, Labels, Mask, Pixels, Positions
 from slic_cli.core.assign import nearest
 from slic_cli.core.borders import sweep_borders
 from slic_cli.core.cleanup import Cleanup, clean_up
@@ -68,10 +68,11 @@ class Plan:
 
 @dataclass(frozen=True)
 class Superpixels:
-    """One image's int32 labels from 0, their (ids, axes) centres, and each iteration's movement."""
+    """One image's int32 labels from 0, their (ids, axes) centres and (bands, ids) colours, and the movements."""
 
     labels: Labels
     centers: Positions
+    colors: Colors
     movement: list[float]
 
 
@@ -87,7 +88,7 @@ def slic(stack: Stack, plan: Plan) -> list[Superpixels]:
         labels = upsample(labels, plan.steps, means, full_size, plan.tuning)
     if settings.min_area or (stack.main is not None and (is_reduced or (stack.counts > stack.main_counts).any())):
         labels, means, image = _keep_promises(labels, means, image, stack, plan, full_size)
-    return _unstack(labels, means[metric.bands :], image, movements, settings)
+    return _unstack(labels, means, image, movements, settings)
 
 
 def segment_copy(
@@ -168,18 +169,16 @@ def _keep_promises(
 
 
 def _unstack(
-    labels: Labels, positions: Positions, image: Counts, movements: list[list[float]], settings: Settings
+    labels: Labels, means: Features, image: Counts, movements: list[list[float]], settings: Settings
 ) -> list[Superpixels]:
     """Each image's own result, with ids from 0."""
     firsts = image.searchsorted(np.arange(len(labels) + 1))
     if len(labels) > 1:
         labels = np.subtract(labels.T, firsts[:-1].astype(labels.dtype)).T
         np.maximum(labels, INVALID, out=labels)
-    centers, ends = positions.T.astype(np.float64), firsts.tolist()
-    results = []
-    for index, own in enumerate(labels.astype(np.int32, copy=False)):
-        found = own, centers[ends[index] : ends[index + 1]]
-        if settings.cleanup == "mode":
-            found = close_gaps(mode_filter(own), found[1])
-        results.append(Superpixels(*found, movements[index]))
+    axes, ends, results = labels.ndim - 1, firsts.tolist(), []
+    rows = means.T.astype(np.float64)
+    for own, first, stop, movement in zip(labels.astype(np.int32, copy=False), ends, ends[1:], movements, strict=False):
+        ids, features = close_gaps(mode_filter(own), rows[first:stop]) if settings.cleanup == "mode" else (own, rows[first:stop])
+        results.append(Superpixels(ids, features[:, -axes:], features[:, :-axes].T, movement))
     return results

@@ -39,6 +39,8 @@ class Tuning:
     # Iterations stop below this movement, and at or below `settled` times the first iteration's.
     threshold: float = 1
     settled: float = 0
+    # Round the centres, so that overlapping windows of one image break their ties alike.
+    snap_centers: bool = False
     # A pixel further than this in colour from its centre starts a piece of its own, so that small objects can survive.
     outlier_distance: float | None = None
 

@@ -11,7 +11,7 @@ import numpy as np
 from slic_cli.core.arrays import ColorsAt, Features, Floats, Indices, Labels, Mask
 from slic_cli.core.faces import along, changes, stride_of, unravel
 from slic_cli.core.grid import Metric
-from slic_cli.core.kernels.duel import leans, scaled_means
+from slic_cli.core.kernels.duel import TIE, leans, scaled_means
 from slic_cli.core.kernels.select import gather
 from slic_cli.core.tuning import Tuning
 
@@ -54,7 +54,7 @@ def upsample(labels: Labels, steps: tuple[int, ...], means: Features, image: Ful
             if reward:  # position must not outvote a neighbour, or an odd shape would keep its stairs
                 by_position = by_position.clip(-reward / 2, reward / 2)
                 by_position += _votes(labels, axis, before, coordinates, first, second) * reward
-            finer.ravel()[_ravel(coordinates, finer.shape)] = np.where(by_color + by_position > 0, second, first)
+            finer.ravel()[_ravel(coordinates, finer.shape)] = np.where(by_color + by_position > TIE * image.compactness**2, second, first)
         labels = finer
     return labels
 

@@ -7,6 +7,8 @@ from slic_cli.core.grid import Metric
 from slic_cli.core.kernels.select import gather
 
 _FAR_AWAY = 1e15
+# In units of m²: a smaller lean is a tie, which rounding must not decide.
+TIE = 1e-3
 
 
 def scaled_means(means: Features, metric: Metric) -> Features:

@@ -1,0 +1,61 @@
+"""What every window's task knows, and how it reads its pixels."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from slic_cli.core.arrays import Mask, Pixels
+from slic_cli.core.color import Tone
+from slic_cli.core.islands import valid_pieces
+from slic_cli.core.slic import Plan
+from slic_cli.io.scene import Scene
+from slic_cli.raster import Window, pick_bands
+from slic_cli.windows.layout import relative
+
+
+class Task(NamedTuple):
+    """A window's `core`, and for each piece of its valid area whether it is `labelled`, and part of the `main` area."""
+
+    core: Window
+    labelled: Mask
+    main: Mask
+
+
+@dataclass(frozen=True)
+class View:
+    """A core with a margin around it. `main` covers that whole `box`, and `islands` just the core."""
+
+    box: Window
+    pixels: Pixels
+    main: Mask | None
+    islands: Mask | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """`pixels_each` is the mean area of a superpixel in the main area."""
+
+    scene: Scene
+    shape: tuple[int, ...]
+    tone: Tone
+    empty_bands: tuple[int, ...]
+    plan: Plan
+    pixels_each: float
+
+    def view(self, task: Task, margins: tuple[int, ...], align: tuple[int, ...]) -> View:
+        """Read at most `margins` around the core, starting on a multiple of `align`."""
+        box = tuple(
+            slice(max(0, -((margin - part.start) // unit) * unit), min(size, part.stop + margin))
+            for part, margin, unit, size in zip(task.core, margins, align, self.shape, strict=True)
+        )
+        raster, inner = self.scene.read(box, self.empty_bands), relative(task.core, box)
+        main, islands = raster.valid, None
+        if not task.main[1:].all():
+            main = np.ones(raster.shape, bool) if main is None else main.copy()
+            runs, _ = valid_pieces(core := np.ascontiguousarray(main[inner]))
+            main[inner], islands = (
+                chosen[runs.labels].repeat(runs.lengths).reshape(core.shape)
+                for chosen in (task.main, task.labelled & ~task.main)
+            )
+        return View(box, pick_bands(raster.pixels, self.tone.bands), main, islands)

@@ -1,0 +1,83 @@
+"""Superpixels that are large beside a window: the whole image's working copy fits in memory, and is clustered at once.
+
+Windows are read twice: to make their share of that copy, and to enlarge their share of its labels.
+"""
+
+import contextlib
+import math
+from functools import partial
+
+import numpy as np
+
+from slic_cli.core.arrays import INVALID
+from slic_cli.core.cleanup import Cleanup, clean_up
+from slic_cli.core.merge import MergeRule
+from slic_cli.core.pieces import exact_sums
+from slic_cli.errors import ImageError
+from slic_cli.core.reduce import WorkingCopy, working_copy
+from slic_cli.core.slic import color_reader, segment_copy
+from slic_cli.core.upsample import FullSize, upsample
+from slic_cli.raster import Window
+from slic_cli.scratch import Arrays, Scratch, Stage
+from slic_cli.windows.job import Job, Task
+from slic_cli.windows.layout import relative
+from slic_cli.windows.part import make_part
+
+
+def segment_reduced(job: Job, tasks: list[Task], count: int, scratch: Scratch) -> Stage:
+    """The part of each task. The windows must start on multiples of the plan's steps."""
+    copies = scratch.map("reduce", partial(_reduce, job), tasks)
+    clustered = scratch.map("cluster", partial(_cluster, job, copies, count), [[task.core for task in tasks]])
+    return scratch.map("enlarge", partial(_enlarge, job, clustered), tasks)
+
+
+def _reduced(box: Window, steps: tuple[int, ...]) -> Window:
+    return tuple(slice(part.start // step, -(-part.stop // step)) for part, step in zip(box, steps, strict=True))
+
+
+def _reduce(job: Job, task: Task) -> Arrays:
+    plan = job.plan
+    reach = math.ceil(4 * (plan.settings.sigma or 0))
+    view = job.view(task, tuple(2 * step + reach for step in plan.steps), plan.steps)
+    main = None if view.main is None else view.main[None]
+    copy = working_copy(view.pixels[None], main, job.tone, plan.grid, plan.steps, plan.settings.sigma, plan.tuning)
+    own = _reduced(relative(task.core, view.box), plan.steps)
+    colors = copy.colors[:, 0, *own]
+    return {"colors": colors, "valid": np.ones(colors.shape[1:], bool) if copy.valid is None else copy.valid[0, *own]}
+
+
+def _cluster(job: Job, copies: Stage, count: int, cores: list[Window]) -> Arrays:
+    steps = job.plan.steps
+    shape = tuple(-(-size // step) for size, step in zip(job.shape, steps, strict=True))
+    colors = np.zeros((len(copies.load(0)["colors"]), 1, *shape), np.float32)
+    valid = np.zeros((1, *shape), bool)
+    for core, own in zip(cores, copies.each(), strict=True):
+        colors[:, 0, *_reduced(core, steps)], valid[0, *_reduced(core, steps)] = own["colors"], own["valid"]
+    if not valid.any():  # a mask of thin lines: stitching has to cut them up
+        nothing = np.zeros((len(colors) + len(shape), 0), np.float32)
+        return {"labels": np.full(shape, INVALID, np.int16), "means": nothing, "movement": np.zeros(0)}
+    copy = WorkingCopy(colors, None if valid.all() else valid, steps)
+    labels, means, _, (movement,) = segment_copy(copy, job.shape, job.tone, np.array([count]), job.plan)
+    if min_area := job.plan.settings.min_area:
+        # Stitching can only cut along seams, so small superpixels are best replaced here, with a little to spare.
+        metric, least = job.plan.metric(job.tone, len(colors), steps), 1.15 * float(min_area) / math.prod(steps)
+        how = Cleanup(exact_sums(colors), MergeRule(metric, job.plan.tuning, min_area=least))
+        with contextlib.suppress(ImageError):
+            labels, pieces = clean_up(labels, np.array([count]), how)
+            means = pieces.means[:, 1:] * np.array([1] * len(colors) + list(steps), np.float32)[:, None]
+    return {"labels": labels[0], "means": means, "movement": np.array(movement)}
+
+
+def _enlarge(job: Job, clustered: Stage, task: Task) -> Arrays:
+    plan, whole = job.plan, clustered.load(0)
+    view, means = job.view(task, tuple(2 * step + 1 for step in plan.steps), plan.steps), whole["means"]
+    bands = len(means) - len(job.shape)
+    means[bands:] -= np.array([[part.start] for part in view.box])
+    main, read = None if view.main is None else view.main[None], color_reader(view.pixels, job.tone)
+    image = FullSize((1, *view.pixels.shape[:-1]), read, main, plan.metric(job.tone, bands), plan.settings.compactness)
+    coarse = np.ascontiguousarray(whole["labels"][None, *_reduced(view.box, plan.steps)])
+    labels = upsample(coarse, plan.steps, means, image, plan.tuning)[0].astype(np.int32, copy=False)
+    labels[labels == INVALID] = means.shape[1] + 1
+    if view.main is not None:
+        labels[~view.main] = INVALID
+    return make_part(job, task.core, view, labels, means[:bands], stitch_all=True) | {"movement": whole["movement"]}

@@ -1,0 +1,84 @@
+"""Make the count exact. Stitching leaves it a little off, so a few superpixels inside windows are merged or split."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from slic_cli.core.arrays import INVALID, Colors, Indices, Mask
+from slic_cli.core.cleanup import Cleanup, clean_up
+from slic_cli.core.faces import Runs, find_runs
+from slic_cli.core.merge import MergeRule
+from slic_cli.errors import ImageError
+from slic_cli.scratch import Arrays, Scratch, Stage
+from slic_cli.windows.layout import scattered
+from slic_cli.windows.part import store_runs
+
+# The share of its superpixels that a window may change, in each round. A later round is only for what is left.
+SHARES = (0.02, 0.2, 1)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Where a window's latest runs are stored, and what each of its pieces is.
+
+    shared   the superpixel, from 1, that the piece shares with other pieces; 0 if it is a superpixel by itself
+    free     whether it may be merged or split
+    """
+
+    stage: Stage
+    index: int
+    shape: tuple[int, ...]
+    shared: Indices
+    free: Mask
+
+
+def settle(parts: list[Part], change: int, rule: MergeRule, scratch: Scratch) -> tuple[list[Part], int]:
+    """Add `change` superpixels, or remove them if it is negative. Also returns what is left to change."""
+    parts, able = parts.copy(), scattered(list(range(len(parts))))
+    for turn in itertools.count():
+        chosen, left, share = {}, abs(change), SHARES[min(turn, len(SHARES) - 1)]
+        for index in able:
+            free = int(np.count_nonzero(parts[index].free))
+            if amount := min(left, math.ceil(share * free), max(0, free - (change < 0))):
+                chosen[index], left = amount if change > 0 else -amount, left - amount
+        if not chosen:
+            break
+        stage = scratch.map(f"settle-{turn}", partial(_settle_part, rule), [(parts[at], own) for at, own in chosen.items()])
+        for position, (index, stored) in enumerate(zip(chosen, stage.each("colors"), strict=True)):
+            old = parts[index]
+            fixed = old.shared[~old.free]
+            shared = np.pad(fixed, (0, stored["colors"].shape[1] - len(fixed)))
+            parts[index] = Part(stage, position, old.shape, shared, np.arange(len(shared)) >= len(fixed))
+            change -= len(shared) - len(old.shared)
+            if len(shared) - len(old.shared) != chosen[index]:
+                able.remove(index)
+    return parts, change
+
+
+def _settle_part(rule: MergeRule, item: tuple[Part, int]) -> Arrays:
+    """The window's new runs and colours. The pieces that are not free come first, in their old order."""
+    part, change = item
+    stored, fixed = part.stage.load(part.index, "lengths", "pieces", "colors"), int(np.count_nonzero(~part.free))
+
+    def as_map(chosen: Mask) -> Indices:
+        ids = np.append(np.where(chosen, chosen.cumsum() - 1, INVALID), INVALID).astype(np.int32)
+        return ids[stored["pieces"]].repeat(stored["lengths"]).reshape(1, *part.shape)
+
+    labels, colors, old = as_map(part.free), stored["colors"][:, part.free], stored["pieces"]
+    old_starts = stored["lengths"].cumsum() - stored["lengths"]
+
+    def run_colors(runs: Runs) -> Colors:
+        return np.asarray(stored["colors"][:, old[old_starts.searchsorted(runs.starts, "right") - 1]] * runs.lengths)
+
+    while change:
+        try:
+            labels, pieces = clean_up(labels, np.array([colors.shape[1] + change]), Cleanup(run_colors, rule, use_ward=True, is_last=True))
+            colors, change = pieces.means[: len(colors), 1:], 0
+        except ImageError:  # too ragged to split so many: other windows do the rest
+            change //= 2
+    runs = find_runs(np.where(labels == INVALID, as_map(~part.free), labels + fixed))
+    colors = np.concatenate([stored["colors"][:, ~part.free], colors], axis=1)
+    return store_runs(runs, runs.labels, colors.shape[1]) | {"colors": colors}

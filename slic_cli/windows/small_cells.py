@@ -1,0 +1,62 @@
+"""Superpixels much smaller than a window: each window is segmented with a margin around it.
+
+All take their seeds from one lattice over the whole image, so neighbours nearly agree about what crosses their seam.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from slic_cli.core.arrays import INVALID, Positions
+from slic_cli.core.cluster import snapped
+from slic_cli.core.layout import tile_sides
+from slic_cli.core.reduce import choose_steps
+from slic_cli.core.seeds import lattice_seeds
+from slic_cli.core.slic import Plan, Stack, slic
+from slic_cli.scratch import Arrays
+from slic_cli.windows.job import Job, Task, View
+from slic_cli.windows.part import make_part
+
+# In superpixels, by the number of axes. Up to one of them is lost in aligning the tiles.
+_MARGIN = {2: 3, 3: 2.5}
+# A thin mask can catch too many or too few of the lattice's seeds. It then gets seeds of its own.
+_SEED_TOLERANCE = 0.25
+
+
+def margins_of(plan: Plan) -> tuple[int, ...]:
+    return tuple(math.ceil(_MARGIN[len(plan.steps)] * width) + 1 for width in plan.grid.cell)
+
+
+def segment_window(job: Job, task: Task) -> Arrays:
+    plan, seed_grid = job.plan, job.plan.grid.finer(job.plan.tuning.seeds_per_superpixel)
+    # With the same pixels sampled and the same tiles, windows give the same cells where the image is flat.
+    align = tuple(step * side for step, side in zip(plan.steps, tile_sides(seed_grid, plan.steps), strict=True))
+    view = job.view(task, margins_of(plan), align)
+    shape = view.pixels.shape[:-1]
+    area = math.prod(shape) if view.main is None else int(np.count_nonzero(view.main))
+    if not area:
+        bands = len(job.tone.colors(view.pixels.reshape(-1, view.pixels.shape[-1])[:1]))
+        part = make_part(job, task.core, view, np.full(shape, INVALID, np.int32), np.zeros((bands, 0)), stitch_all=False)
+        return part | {"movement": np.zeros(0)}
+    seeds, count = _lattice_in(job, view), area / job.pixels_each
+    if abs(seeds.shape[1] / plan.tuning.seeds_per_superpixel - count) < _SEED_TOLERANCE * count:
+        plan, count = replace(plan, seeds=snapped(seeds / np.array(plan.steps)[:, None]) * np.array(plan.steps)[:, None], tuning=replace(plan.tuning, snap_centers=True)), seeds.shape[1] / plan.tuning.seeds_per_superpixel
+    if view.main is not None:
+        plan = replace(plan, steps=choose_steps(job.shape, seed_grid, view.main, plan.tuning))
+    main, counts = None if view.main is None else view.main[None], np.array([max(1, round(count))])
+    (found,) = slic(Stack(view.pixels[None], job.tone, main, main, counts, counts), plan)
+    part = make_part(job, task.core, view, found.labels, found.colors, stitch_all=False)
+    return part | {"movement": np.array(found.movement)}
+
+
+def _lattice_in(job: Job, view: View) -> Positions:
+    """The seeds that fall on the view's main area, relative to its corner."""
+    times = job.plan.tuning.seeds_per_superpixel
+    count = max(1, round(times * math.prod(job.shape) / job.pixels_each))
+    seeds = lattice_seeds(job.shape, count, job.plan.grid.finer(times).cell, view.box)
+    seeds -= np.array([[part.start] for part in view.box])
+    if view.main is None:
+        return seeds
+    pixels = np.minimum((seeds + 0.5).astype(np.intp), np.array(view.main.shape)[:, None] - 1)
+    return np.asarray(seeds[:, view.main[*pixels]])
