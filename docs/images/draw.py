@@ -31,4 +31,11 @@ strip("headline.jpg", {"overlay": result.overlay(), "mean": result.mean_image()}
 strip("compactness.jpg", {f"-m {m}": segment(cat, 150, m).overlay() for m in (3, 10, 60)})
 spaces = ("lab", "rgb", "hsv", "gray")
 strip("spaces.jpg", {space: segment(astronaut[:, 60:420], 80, color_space=space).mosaic() for space in spaces})
-strip("default.jpg", {"default": result.overlay(), "--follow-detail": segment(coffee, follow_detail=True).overlay(), "--exact": segment(coffee, exact=True).overlay()})
+strip(
+    "default.jpg",
+    {
+        "default": result.overlay(),
+        "--follow-detail": segment(coffee, follow_detail=True).overlay(),
+        "--exact": segment(coffee, exact=True).overlay(),
+    },
+)

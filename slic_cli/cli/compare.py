@@ -5,14 +5,14 @@ from typing import Any
 import click
 
 from slic_cli.cli.console import Console
-from slic_cli.cli.declared import given, options_of
+from slic_cli.cli.declared import given, inputs_argument, options_of
 from slic_cli.cli.segment import check_exist
 from slic_cli.options import Reading
 from slic_cli.settings import Settings
 
 
 @click.command(short_help="Set slic beside scikit-image on your images.")
-@click.argument("inputs", metavar="INPUT...", nargs=-1, type=click.Path(readable=False))
+@inputs_argument
 @options_of(Settings, Reading, repeat=["n_segments", "compactness"])
 @click.option(
     "--figure", type=click.Path(dir_okay=False), metavar="FILE", help="Draw the first image with each method."
@@ -42,6 +42,8 @@ def compare(inputs: tuple[str, ...], *, figure: str | None, as_json: bool, quiet
             comparison.add(one, console.error)
             advance()
     results = comparison.results()
+    for path, part in comparison.parts.items():
+        console.say(f"{path}: scored on {part}")
     if as_json:
         for result in results:
             console.emit(result)

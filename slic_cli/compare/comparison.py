@@ -11,15 +11,18 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from slic_cli.api import prepare, segment_one
 from slic_cli.batch.naming import find_inputs
 from slic_cli.compare.figure import Figure
+from slic_cli.compare.parts import choose_part
 from slic_cli.compare.rival import Trial, match_count, rival_for
 from slic_cli.errors import ImageError, SettingError
-from slic_cli.io.companions import read_masked, read_truth
-from slic_cli.io.discover import Input, Pairing
+from slic_cli.io.inputs import Input
+from slic_cli.io.partners import Partners
+from slic_cli.io.scene import Scene
+from slic_cli.io.truth import Truth
 from slic_cli.options import Reading
-from slic_cli.raster import Array, Raster
+from slic_cli.pipeline import prepare, segment_one
+from slic_cli.raster import Raster, pick_bands
 from slic_cli.regions import LabelledImage
 from slic_cli.regions.metrics import score
 from slic_cli.settings import Settings
@@ -39,13 +42,15 @@ class Comparison:
         self._reading = Reading.take_from(options)
         pairs = itertools.product(options.pop("n_segments", [None]), options.pop("compactness", [Settings.compactness]))
         self._settings = list(dict.fromkeys(Settings(n_segments=k, compactness=m, **options) for k, m in pairs))
-        self._masks, self._truths = Pairing("mask", self._reading.mask), Pairing("truth", self._reading.truth)
+        self._masks = Partners("mask", self._reading.mask)
+        self._truths = Partners("truth", self._reading.truth, self._reading.truth_field)
         found = find_inputs(inputs, self._reading)
         self.inputs, self.unreadable = found.inputs, found.unreadable
         self._figure = None if figure is None else Figure(figure)
         if figure and os.path.exists(figure) and self._is_read(figure):
             raise SettingError("figure", f"names {figure}, which is an input: choose another name")
         self._rows: dict[tuple[Settings, str], list[_Row]] = defaultdict(list)
+        self.parts: dict[str, str] = {}
         self.had_trouble = bool(self.unreadable)
 
     def _is_read(self, path: str) -> bool:
@@ -58,23 +63,27 @@ class Comparison:
     def add(self, one: Input, complain: Callable[[str], None]) -> None:
         """Measure one image. One that cannot be used, or lacks its truth, is named and left out of every column."""
         try:
-            picture = read_masked(one.path, self._masks.find(one.name), self._reading, self._settings[0])
-            truth = self._truths.find(one.name)
-            truths = [] if truth is None else read_truth(truth, picture, self._reading).maps
-            if picture.raster.valid is not None and not picture.raster.valid.any():
+            with Scene(one, self._reading, self._settings[0], self._masks.find(one), self._truths.find(one)) as scene:
+                part = choose_part(scene)
+            if not (images := [image for image in part.images if image[0].valid is None or image[0].valid.any()]):
                 raise ImageError("it has no valid pixel to compare on")
             with threadpool_limits(1):
-                measured = {settings: self._measure(picture.raster, settings, truths) for settings in self._settings}
+                measured = [
+                    (settings, self._measure(raster, settings, truth, is_first=not (self._rows or index)))
+                    for index, (raster, truth) in enumerate(images)
+                    for settings in self._settings
+                ]
         except (ImageError, MemoryError) as error:
             complain(f"{one.path}: {error}")
             self.had_trouble = True
             return
-        for settings, rows in measured.items():
+        if part.description is not None:
+            self.parts[one.path] = part.description
+        for settings, rows in measured:
             for method, row in zip(METHODS, rows, strict=True):
                 self._rows[settings, method].append(row)
 
-    def _measure(self, raster: Raster, settings: Settings, truths: list[Array]) -> list[_Row]:
-        is_first = not self._rows
+    def _measure(self, raster: Raster, settings: Settings, truth: Truth | None, *, is_first: bool) -> list[_Row]:
         for _ in range(1 + is_first):  # the first call of each tool is a warm-up
             started = time.perf_counter()
             image = prepare(raster, settings)
@@ -86,12 +95,18 @@ class Comparison:
             except (ValueError, ZeroDivisionError, IndexError) as error:
                 raise ImageError(f"scikit-image cannot segment it: {error}") from error
         trials = [ours, theirs, match_count(rival, ours.count, asked, theirs)]
-        rows = []
+        # A band with gaps has no variance to explain.
+        pixels = (
+            raster.pixels
+            if raster.missing is None and not raster.empty_bands
+            else pick_bands(raster.pixels, image.tone.bands)
+        )
+        rows, known = [], ([], None) if truth is None else (truth.maps, truth.labelled)
         for method, trial in zip(METHODS, trials, strict=True):
             regions = trial.regions
             if not trial.count:
                 raise ImageError(f"{method} labelled none of its pixels")
-            rows.append(_Row(trial.count, trial.seconds, score(regions, raster.pixels, truths)))
+            rows.append(_Row(trial.count, trial.seconds, score(regions, pixels, *known)))
             if is_first and self._figure is not None:
                 shown = LabelledImage.from_ids(regions.labels - 1, raster, image.tone, settings)
                 self._figure.add(settings, method, shown)
@@ -106,6 +121,7 @@ class Comparison:
                 "size": settings.size,
                 "compactness": settings.compactness,
                 "images": len(rows),
+                "parts": self.parts,
                 "superpixels": float(np.mean([row.superpixels for row in rows])),
                 "seconds": float(np.mean([row.seconds for row in rows])),
                 "metrics": {name: float(np.mean([row.metrics[name] for row in rows])) for name in rows[0].metrics},

@@ -72,7 +72,7 @@ def share_out(areas: Counts, settings: Settings, spacing: tuple[float, ...], see
 
 
 def valid_pieces(valid: Mask) -> tuple[Runs, Counts]:
-    """A mask's runs, labelled by connected piece from 1, and each piece's area. Piece 0, the invalid pixels, has none."""
+    """A mask's runs, labelled by connected piece from 1, and each piece's area. The invalid piece 0 has none."""
     runs, count = piece_runs(valid.view(np.int8)[None] - 1)
     areas = np.bincount(runs.labels, runs.lengths, count).astype(np.int64)
     areas[0] = 0

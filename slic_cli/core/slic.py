@@ -179,6 +179,8 @@ def _unstack(
     axes, ends, results = labels.ndim - 1, firsts.tolist(), []
     rows = means.T.astype(np.float64)
     for own, first, stop, movement in zip(labels.astype(np.int32, copy=False), ends, ends[1:], movements, strict=False):
-        ids, features = close_gaps(mode_filter(own), rows[first:stop]) if settings.cleanup == "mode" else (own, rows[first:stop])
+        ids, features = (
+            close_gaps(mode_filter(own), rows[first:stop]) if settings.cleanup == "mode" else (own, rows[first:stop])
+        )
         results.append(Superpixels(ids, features[:, -axes:], features[:, :-axes].T, movement))
     return results

@@ -54,7 +54,9 @@ def upsample(labels: Labels, steps: tuple[int, ...], means: Features, image: Ful
             if reward:  # position must not outvote a neighbour, or an odd shape would keep its stairs
                 by_position = by_position.clip(-reward / 2, reward / 2)
                 by_position += _votes(labels, axis, before, coordinates, first, second) * reward
-            finer.ravel()[_ravel(coordinates, finer.shape)] = np.where(by_color + by_position > TIE * image.compactness**2, second, first)
+            finer.ravel()[_ravel(coordinates, finer.shape)] = np.where(
+                by_color + by_position > TIE * image.compactness**2, second, first
+            )
         labels = finer
     return labels
 

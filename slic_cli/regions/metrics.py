@@ -10,6 +10,7 @@ import numpy as np
 
 from slic_cli.core.faces import along
 from slic_cli.core.pieces import number_pieces
+from slic_cli.errors import ImageError
 from slic_cli.raster import Array
 from slic_cli.regions.classes import overlaps
 from slic_cli.regions.render import border_mask
@@ -32,8 +33,11 @@ def explained_variation(regions: Regions, pixels: Array) -> float:
     return between / (between + within) if within else 1.0
 
 
-def score(regions: Regions, pixels: Array, truths: Sequence[Array]) -> dict[str, float]:
-    """The four metrics that need no truth and, averaged over `truths`, the three that do."""
+def score(regions: Regions, pixels: Array, truths: Sequence[Array], labelled: Array | None = None) -> dict[str, float]:
+    """The four metrics that need no truth and, averaged over `truths`, the three that do.
+
+    Pixels that are not `labelled` in the truth are left out of those three.
+    """
     area, valid = regions.area[1:].astype(float), regions.labels >= regions.start
     total, surface = area.sum(), regions.perimeter[1:].astype(float)
     roundness = 4 * np.pi * area / surface**2 if valid.ndim == 2 else 36 * np.pi * area**2 / surface**3
@@ -46,6 +50,11 @@ def score(regions: Regions, pixels: Array, truths: Sequence[Array]) -> dict[str,
     }
     if truths:
         near = _dilate(border, round(_RECALL_TOLERANCE * math.hypot(*valid.shape)))
+        if labelled is not None:
+            regions = Regions(np.where(labelled, regions.labels, regions.start - 1), regions.start, regions.slots - 1)
+            valid = valid & labelled & ~border_mask(labelled)
+            if not regions.area[1:].any():
+                raise ImageError("its truth gives no valid pixel a class")
         rows = [_against(regions, truth, near, valid) for truth in truths]
         names = ("boundary_recall", "undersegmentation_error", "achievable_accuracy")
         metrics.update(zip(names, np.mean(rows, axis=0).tolist(), strict=True))

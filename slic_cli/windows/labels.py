@@ -56,7 +56,9 @@ def _identity(path: Path) -> tuple[int, ...]:
 def _load_runs(parts: Stage, position: int, _file_identity: tuple[int, ...]) -> Runs:
     stored = parts.load(position)
     lengths = stored["lengths"].astype(np.int32)
-    return Runs(lengths.cumsum() - lengths, lengths, gather(np.append(stored["ids"], np.int32(INVALID)), stored["pieces"]))
+    return Runs(
+        lengths.cumsum() - lengths, lengths, gather(np.append(stored["ids"], np.int32(INVALID)), stored["pieces"])
+    )
 
 
 def _expand(runs: Runs, shape: tuple[int, ...], box: Window) -> Labels:

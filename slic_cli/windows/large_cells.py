@@ -13,10 +13,10 @@ from slic_cli.core.arrays import INVALID
 from slic_cli.core.cleanup import Cleanup, clean_up
 from slic_cli.core.merge import MergeRule
 from slic_cli.core.pieces import exact_sums
-from slic_cli.errors import ImageError
 from slic_cli.core.reduce import WorkingCopy, working_copy
 from slic_cli.core.slic import color_reader, segment_copy
 from slic_cli.core.upsample import FullSize, upsample
+from slic_cli.errors import ImageError
 from slic_cli.raster import Window
 from slic_cli.scratch import Arrays, Scratch, Stage
 from slic_cli.windows.job import Job, Task

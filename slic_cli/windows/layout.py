@@ -39,7 +39,8 @@ def default_sides(header: Header, cell: tuple[float, ...] | None) -> tuple[int, 
         pixels /= sides[axis]
     unit = _ROUND_TO[len(widths)]
     return tuple(
-        size if sides[axis] >= size else max(1, round(sides[axis] / unit)) * unit for axis, size in enumerate(header.shape)
+        size if sides[axis] >= size else max(1, round(sides[axis] / unit)) * unit
+        for axis, size in enumerate(header.shape)
     )
 
 

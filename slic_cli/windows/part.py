@@ -20,9 +20,7 @@ from slic_cli.windows.job import Job, View
 from slic_cli.windows.layout import relative, shape_of
 
 
-def make_part(
-    job: Job, core: Window, view: View, labels: Labels, colors: Colors, *, stitch_all: bool
-) -> Arrays:
+def make_part(job: Job, core: Window, view: View, labels: Labels, colors: Colors, *, stitch_all: bool) -> Arrays:
     """Cut the `core` out of the labels of the view around it.
 
     `colors` has a column for each label. The next label is for islands, and the one after for pixels that no
@@ -42,7 +40,9 @@ def make_part(
     few, among_few = _only(runs, examined, shape[-1])
     read = color_reader(view.pixels, job.tone)
     corner = np.array([[part.start] for part in inner])
-    run_colors = estimated_sums(lambda at: read(np.ravel_multi_index(np.unravel_index(at, shape) + corner, labels.shape)))
+    run_colors = estimated_sums(
+        lambda at: read(np.ravel_multi_index(np.unravel_index(at, shape) + corner, labels.shape))
+    )
     graph, numbered = pieces_of_runs(few, (1, *shape), run_colors)
     label_of = np.full(len(graph), INVALID)
     label_of[numbered.labels] = few.labels
@@ -81,7 +81,10 @@ def make_part(
 
 
 def store_runs(runs: Runs, pieces: Labels, count: int) -> Arrays:
-    return {"lengths": runs.lengths.astype(np.min_scalar_type(runs.lengths.max())), "pieces": pieces.astype(label_type(count))}
+    return {
+        "lengths": runs.lengths.astype(np.min_scalar_type(runs.lengths.max())),
+        "pieces": pieces.astype(label_type(count)),
+    }
 
 
 def _faces(labels: Labels, inner: Window, island: int) -> dict[str, tuple[Labels, Labels]]:

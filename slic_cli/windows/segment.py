@@ -77,12 +77,16 @@ def segment_windows(scene: Scene, settings: Settings, window: int | None, scratc
 
 def _plan(header: Header, settings: Settings, spacing: tuple[float, ...], pixels_each: float) -> Plan:
     tuning, grid = tune(settings), plan_grid(header.shape, spacing, pixels_each)
-    return Plan(settings, tuning, grid, choose_steps(header.shape, grid.finer(tuning.seeds_per_superpixel), None, tuning))
+    return Plan(
+        settings, tuning, grid, choose_steps(header.shape, grid.finer(tuning.seeds_per_superpixel), None, tuning)
+    )
 
 
 def _lay_out(header: Header, plan: Plan, window: int | None) -> Windows:
     sides = default_sides(header, plan.grid.cell) if window is None else (window,) * len(header.shape)
-    if _plan_whole_copy(header, plan, Windows.over(header.shape, rounded := tuple(-(-side // 16) * 16 for side in sides))):
+    if _plan_whole_copy(
+        header, plan, Windows.over(header.shape, rounded := tuple(-(-side // 16) * 16 for side in sides))
+    ):
         return Windows.over(header.shape, rounded)
     margins = margins_of(plan)
     sides = tuple(max(side, margin) for side, margin in zip(sides, margins, strict=True))
@@ -117,7 +121,14 @@ def _parts(seams: Seams, stage: Stage, shapes: list[tuple[int, ...]]) -> list[Pa
 
 
 def _exactly(
-    count: int, seams: Seams, stage: Stage, shapes: list[tuple[int, ...]], job: Job, scratch: Scratch, *, has_margins: bool
+    count: int,
+    seams: Seams,
+    stage: Stage,
+    shapes: list[tuple[int, ...]],
+    job: Job,
+    scratch: Scratch,
+    *,
+    has_margins: bool,
 ) -> list[Part]:
     """Bring the number of superpixels to `count`, none of them below the least area."""
     plan, min_area = job.plan, float(job.plan.settings.min_area or 0)
@@ -137,9 +148,13 @@ def _exactly(
     if left > 0:
         split = seams.split(left, min_area)
         left -= split.count - seams.count
-        parts = [_regrouped(part, old, split, index) for index, (part, old) in enumerate(zip(parts, before, strict=True))]
+        parts = [
+            _regrouped(part, old, split, index) for index, (part, old) in enumerate(zip(parts, before, strict=True))
+        ]
     if left:
-        raise ImageError("its valid area is too ragged for exactly that many superpixels in these windows: raise --window")
+        raise ImageError(
+            "its valid area is too ragged for exactly that many superpixels in these windows: raise --window"
+        )
     return parts
 
 

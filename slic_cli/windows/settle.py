@@ -46,7 +46,9 @@ def settle(parts: list[Part], change: int, rule: MergeRule, scratch: Scratch) ->
                 chosen[index], left = amount if change > 0 else -amount, left - amount
         if not chosen:
             break
-        stage = scratch.map(f"settle-{turn}", partial(_settle_part, rule), [(parts[at], own) for at, own in chosen.items()])
+        stage = scratch.map(
+            f"settle-{turn}", partial(_settle_part, rule), [(parts[at], own) for at, own in chosen.items()]
+        )
         for position, (index, stored) in enumerate(zip(chosen, stage.each("colors"), strict=True)):
             old = parts[index]
             fixed = old.shared[~old.free]
@@ -75,7 +77,9 @@ def _settle_part(rule: MergeRule, item: tuple[Part, int]) -> Arrays:
 
     while change:
         try:
-            labels, pieces = clean_up(labels, np.array([colors.shape[1] + change]), Cleanup(run_colors, rule, use_ward=True, is_last=True))
+            labels, pieces = clean_up(
+                labels, np.array([colors.shape[1] + change]), Cleanup(run_colors, rule, use_ward=True, is_last=True)
+            )
             colors, change = pieces.means[: len(colors), 1:], 0
         except ImageError:  # too ragged to split so many: other windows do the rest
             change //= 2

@@ -37,11 +37,20 @@ def segment_window(job: Job, task: Task) -> Arrays:
     area = math.prod(shape) if view.main is None else int(np.count_nonzero(view.main))
     if not area:
         bands = len(job.tone.colors(view.pixels.reshape(-1, view.pixels.shape[-1])[:1]))
-        part = make_part(job, task.core, view, np.full(shape, INVALID, np.int32), np.zeros((bands, 0)), stitch_all=False)
+        part = make_part(
+            job, task.core, view, np.full(shape, INVALID, np.int32), np.zeros((bands, 0)), stitch_all=False
+        )
         return part | {"movement": np.zeros(0)}
     seeds, count = _lattice_in(job, view), area / job.pixels_each
     if abs(seeds.shape[1] / plan.tuning.seeds_per_superpixel - count) < _SEED_TOLERANCE * count:
-        plan, count = replace(plan, seeds=snapped(seeds / np.array(plan.steps)[:, None]) * np.array(plan.steps)[:, None], tuning=replace(plan.tuning, snap_centers=True)), seeds.shape[1] / plan.tuning.seeds_per_superpixel
+        plan, count = (
+            replace(
+                plan,
+                seeds=snapped(seeds / np.array(plan.steps)[:, None]) * np.array(plan.steps)[:, None],
+                tuning=replace(plan.tuning, snap_centers=True),
+            ),
+            seeds.shape[1] / plan.tuning.seeds_per_superpixel,
+        )
     if view.main is not None:
         plan = replace(plan, steps=choose_steps(job.shape, seed_grid, view.main, plan.tuning))
     main, counts = None if view.main is None else view.main[None], np.array([max(1, round(count))])

@@ -98,3 +98,16 @@ def test_the_metrics_agree_with_an_independent_scorer(tmp_path, monkeypatch):
         assert rows[method]["metrics"] | {"count": rows[method]["superpixels"]} == pytest.approx(
             scorer.mean_of(scores), abs=1e-4
         )
+
+
+def test_a_large_image_is_scored_on_a_part_that_is_named(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", photo("coffee.png"), tile=(64, 64))
+    save(tmp_path / "mask.png", np.pad(np.ones((100, 100), bool), ((0, 300), (500, 0))))
+    done = slic("compare", tmp_path / "a.tif", "--window", 100, "--mask", tmp_path / "mask.png", "-k", 20, "--json")
+    assert "scored on rows 0:100, columns 500:600" in done.stderr
+    assert list(lines(done.stdout)[0]["parts"].values()) == ["rows 0:100, columns 500:600"]
+
+
+def test_frames_count_as_images(tmp_path):
+    np.save(tmp_path / "a.npy", np.stack([disc(seed=seed) for seed in range(3)]))
+    assert compare(tmp_path / "a.npy", "--frames", "each", "-k", 20)["slic"]["images"] == 3

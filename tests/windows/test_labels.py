@@ -48,7 +48,9 @@ def test_a_photograph_loses_nothing(in_windows, count, options):
     image = np.tile(photo("coffee.png"), (2, 2, 1))
     labels = in_windows(image, 256, n_segments=count, **options).read()
     assert_promises(labels, count)
-    ours, whole = (explained_variation(pieces_of(one, 0), image) for one in (labels, segment(image, count, **options).labels))
+    ours, whole = (
+        explained_variation(pieces_of(one, 0), image) for one in (labels, segment(image, count, **options).labels)
+    )
     assert ours > whole - (0.004 if count > 10 else 0.05)
 
 
@@ -70,9 +72,18 @@ def test_random_images_masks_and_settings(in_windows, seed):
         field = ndimage.gaussian_filter(random.normal(size=shape), random.choice([1, 4, 15]))
         mask = field > np.quantile(field, random.choice([0.02, 0.4, 0.9]))
     count = int(np.exp(random.uniform(0, np.log(mask.sum() / 20))))
-    options = [{}, {}, {"exact": True, "max_iter": 2}, {"follow_detail": True}, {"cleanup": "largest"}, {"sigma": 1}][random.integers(6)]
-    least = max(1, int(0.4 * np.bincount(measure.label(mask, connectivity=1)[mask]).max() / count)) if random.random() < 0.3 else None
-    window, frames = int(random.choice([16, 32] if len(shape) == 3 else [50, 64, 128])), "volume" if len(shape) == 3 else None
+    options = [{}, {}, {"exact": True, "max_iter": 2}, {"follow_detail": True}, {"cleanup": "largest"}, {"sigma": 1}][
+        random.integers(6)
+    ]
+    least = (
+        max(1, int(0.4 * np.bincount(measure.label(mask, connectivity=1)[mask]).max() / count))
+        if random.random() < 0.3
+        else None
+    )
+    window, frames = (
+        int(random.choice([16, 32] if len(shape) == 3 else [50, 64, 128])),
+        "volume" if len(shape) == 3 else None,
+    )
     found = in_windows(image, window, mask if seed % 3 else None, frames, n_segments=count, min_area=least, **options)
     labels, pieces = found.read(), measure.label(mask, connectivity=1)
     assert_promises(labels, count, mask & (np.bincount(pieces.ravel()) >= (least or 1))[pieces])
