@@ -71,10 +71,10 @@ def label_extension(plan: Plan) -> str:
         return ".npy" if plan.header.format == "npy" else ".tif"
     if placement.container == "zarr":
         return ZARR
-    if plan.mode == "windows":
-        return ".tif"
     if placement.container in _SCAN_EXTENSIONS:
         return _SCAN_EXTENSIONS[placement.container]
+    if plan.mode == "windows":
+        return ".tif"
     is_calibrated = placement.container in ("ome", "imagej") and placement.metres is not None
     return ".tif" if plan.is_stack or plan.is_georeferenced or is_calibrated or not _ids_fit_16_bits(plan) else ".png"
 
@@ -86,7 +86,7 @@ def label_type(plan: Plan) -> np.dtype[Any]:
     if _ids_fit_16_bits(plan):
         return np.dtype(np.uint16)
     # QuPath cannot open unsigned 32-bit pixels.
-    is_for_qupath = extension == ZARR or (plan.mode == "windows" and not plan.is_georeferenced)
+    is_for_qupath = extension == ZARR or (extension == ".tif" and plan.mode == "windows" and not plan.is_georeferenced)
     return np.dtype(np.int32 if is_for_qupath else np.uint32)
 
 
@@ -108,7 +108,7 @@ def lossless_extension(plan: Plan) -> str:
 def class_extension(plan: Plan) -> str:
     """For classes that a PNG could hold. Others go to a TIFF in its place."""
     scan = _SCAN_EXTENSIONS.get(plan.header.placement.container)
-    return scan if scan is not None and plan.mode == "memory" else lossless_extension(plan)
+    return scan if scan is not None and plan.mode != "frames" else lossless_extension(plan)
 
 
 def polygon_extension(plan: Plan) -> str:

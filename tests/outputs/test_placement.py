@@ -98,16 +98,20 @@ def test_a_flat_imagej_file_keeps_its_pixel_size(tmp_path):
 
 
 @pytest.mark.parametrize("shape", [(96, 96), (96, 48, 2)])
-def test_a_nifti_in_microns(tmp_path, shape):
+@pytest.mark.parametrize(("mode", "version", "order"), [("in_memory", 1, "<"), ("in_windows", 2, ">")])
+def test_a_nifti_in_microns(tmp_path, shape, mode, version, order):
     nibabel = pytest.importorskip("nibabel")
-    source = nibabel.Nifti1Image(disc().reshape(shape), np.diag([2.0, 3, 5, 1]))
+    kind = getattr(nibabel, f"Nifti{version}Image")
+    source = kind(disc().reshape(shape), np.diag([2.0, 3, 5, 1]), kind.header_class(endianness=order))
     source.header.set_xyzt_units("micron")
     nibabel.save(source, tmp_path / "a.nii")
-    paths = Maker(tmp_path / "a.nii", render_format="tiff").in_memory()
+    maker = Maker(tmp_path / "a.nii", render_format="tiff")
+    paths = getattr(maker, mode)()
     stored = nibabel.load(paths["labels"])
     assert (stored.shape, stored.header.get_xyzt_units()[0]) == (shape, "micron")
     assert np.array_equal(stored.affine, source.affine)
-    with tifffile.TiffFile(paths["mean"]) as tiff:
+    assert np.array_equal(stored.dataobj, maker.result.labels.T)
+    with tifffile.TiffFile(maker.in_memory()["mean"]) as tiff:
         microns = {"um": 1, "mm": 1000}[tiff.imagej_metadata["unit"]]
         assert [microns / dots for dots in tiff.pages[0].resolution] == pytest.approx([2, 3])
 

@@ -1,29 +1,31 @@
 """Label and class maps on the grid of a scan: NIfTI through nibabel, and NRRD through SimpleITK."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+import numpy as np
 from isal import igzip
 
 from slic_cli.io.header import Placement
+from slic_cli.io.sinks.arrays import Pieces
 from slic_cli.raster import Array
 
 
-def encode_nifti(values: Array, placement: Placement) -> bytes:
-    """As .nii.gz, with the source's affines and units."""
-    import nibabel
-
-    source: Any = placement.nifti
-    header = source.copy()
+def write_nifti(file: BinaryIO, array: Pieces, placement: Placement) -> None:
+    """As .nii.gz, with the source's affines and units. C order here is NIfTI's order of the reversed axes."""
+    header = placement.nifti.copy()
     header.extensions.clear()
-    header.set_data_dtype(values.dtype)
-    header.set_slope_inter(None, None)
+    header.set_data_shape(array.shape[::-1])
+    header.set_data_dtype(array.dtype)
+    header.set_data_offset(header.single_vox_offset)
+    header.set_slope_inter(1, 0)
     header.set_intent("label")
     header["cal_min"] = header["cal_max"] = 0
-    kind: Any = nibabel.Nifti2Image if isinstance(header, nibabel.Nifti2Header) else nibabel.Nifti1Image
-    # Without an affine of its own, the image keeps the header's qform and sform exactly.
-    volume = kind(values.T, None, header).to_bytes()
-    return bytes(igzip.compress(volume, 3, mtime=0))  # levels 1 and 2 are not reproducible; see deflate.py
+    # Levels 1 and 2 are not reproducible; see deflate.py.
+    with igzip.IGzipFile("", "wb", 3, file, mtime=0) as stream:  # type: ignore[no-untyped-call]
+        header.write_to(stream)
+        for piece in array.values:
+            stream.write(np.ascontiguousarray(piece, header.get_data_dtype()).reshape(-1).view(np.uint8).data)
 
 
 def write_nrrd(path: Path, values: Array, placement: Placement) -> None:

@@ -1,6 +1,7 @@
 """A raster to a file of the type that its extension names, from an array or from compressed tiles."""
 
 import errno
+import io
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -13,7 +14,7 @@ from slic_cli.io.guard import quiet
 from slic_cli.io.header import Placement, whole
 from slic_cli.io.sinks.arrays import Pieces, encode_npy, write_npy
 from slic_cli.io.sinks.cells import Cells
-from slic_cli.io.sinks.medical import encode_nifti, write_nrrd
+from slic_cli.io.sinks.medical import write_nifti, write_nrrd
 from slic_cli.io.sinks.ome_zarr import zarr_files
 from slic_cli.io.sinks.png import encode_png
 from slic_cli.io.sinks.tiff import encode_tiff
@@ -38,7 +39,8 @@ def encode_raster(
     if extension == ".npy":
         return encode_npy(values)
     if extension == ".nii.gz":
-        return encode_nifti(values, placement)
+        write_nifti(file := io.BytesIO(), Pieces.of(values), placement)
+        return file.getvalue()
     if extension == ".nrrd":
         return bytes_written(lambda path: write_nrrd(path, values, placement), extension)
     if extension == ZARR:
@@ -74,11 +76,15 @@ def write_tiles(
         write_tiled_tiff(path, pyramid, cells, placement, tiles, mask)
     else:
         write_tiled_tiff(spare, pyramid, cells, replace(placement, geo=None), tiles)
-        if extension == ".npy":
-            with path.open("wb") as file:
-                write_npy(file, Pieces(pyramid.shape, cells.dtype, _bands_of_rows(spare)))
-        else:
+        if extension in (".png", ".jpg"):
             _copy_as_picture(spare, path, extension)
+        else:
+            array = Pieces(pyramid.shape, cells.dtype, _bands_of_rows(spare))
+            with path.open("wb") as file:
+                if extension == ".npy":
+                    write_npy(file, array)
+                else:
+                    write_nifti(file, array, placement)
         spare.unlink()
 
 
