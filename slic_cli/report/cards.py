@@ -81,7 +81,8 @@ def make_card(out: str, record: Record, run: Runner = run_in_turn) -> Card:
 def _draw(out: str, record: Record, run: Runner) -> tuple[Card, dict[str, bytes]]:
     card: Card = {"parts": [], "thumbnail": None, "score": None, "note": None}
     try:
-        restored = restore(out, record, run)
+        with np.errstate(over="ignore", invalid="ignore"):
+            restored = restore(out, record, run)
         parts, jpeg = restored.parts, restored.jpeg
         if math.isfinite(restored.score):
             card["score"] = restored.score

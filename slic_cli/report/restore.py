@@ -21,7 +21,7 @@ from slic_cli.io import fingerprint
 from slic_cli.io.file import File
 from slic_cli.io.partners import Partners
 from slic_cli.io.scene import Scene
-from slic_cli.io.source import open_stored
+from slic_cli.io.source import Source, open_stored
 from slic_cli.io.stored_labels import StoredLabels
 from slic_cli.outputs.tiling import Tiling
 from slic_cli.pipeline import prepare, segment_one
@@ -75,8 +75,13 @@ def restore(out: str, record: Record, run: Runner) -> Restored:
         return _in_memory(LabelledImage.from_ids(ids, raster, _tone(record), scene.settings), plane, scene)
 
 
+def open_output(path: str, shape: tuple[int, ...]) -> Source:
+    """A saved raster, to be read in windows of a label map of that shape."""
+    return open_stored(path, {3: "volume", 4: "each"}.get(len(shape)))
+
+
 def is_read_in_parts(labels: StoredLabels) -> bool:
-    with open_stored(labels.path, "volume" if len(labels.shape) > 2 else None) as source:
+    with open_output(labels.path, labels.shape) as source:
         return source.header.chunks is not None
 
 

@@ -9,11 +9,10 @@ import numpy as np
 from slic_cli.batch import results
 from slic_cli.batch.records import Record
 from slic_cli.errors import ImageError
-from slic_cli.io.source import open_stored
 from slic_cli.outputs.tiling import Tiling
 from slic_cli.raster import Array, Window
 from slic_cli.report.parts import Part, Plane, assemble, shrink
-from slic_cli.report.restore import is_read_in_parts
+from slic_cli.report.restore import is_read_in_parts, open_output
 from slic_cli.scratch import Arrays
 
 _RENDERS = ("overlay", "mean", "mosaic", "borders")
@@ -59,9 +58,9 @@ def _blank_piece(ids: Array, box: Window, plane: Plane) -> Arrays:
 
 
 def _render(path: str, plane: Plane, read_ids: _ReadIds | None) -> tuple[Array, Array]:
-    with open_stored(path, "volume" if len(plane.shape) > 2 else None) as source:
+    with open_output(path, plane.shape) as source:
         header = source.header
-        if header.shape != plane.shape or header.bands not in (1, 3) or header.dtype != np.uint8:
+        if header.extent != plane.shape or header.bands not in (1, 3) or header.dtype != np.uint8:
             raise ImageError("it has been edited")
 
         def pieces() -> Iterator[Arrays]:
