@@ -60,7 +60,9 @@ def discover(
         raise UsageError("no input: give image files or folders")
 
     named = _Named()
-    searched, files, absent = {}, [], []
+    searched: dict[str, str] = {}
+    files: list[Input] = []
+    absent: list[Input] = []
     for location, path in paths.items():
         if is_archive(location):
             searched[location] = location[:-4]

@@ -93,7 +93,7 @@ class Scene:
 
     def digests(self) -> dict[str, str | None]:
         """Of the input, the mask and the truth. Bytes that are in memory are not read again."""
-        known: dict[str, str | None] = {"input": self._source and self._source.digest()}
+        known = {"input": None if self._source is None else self._source.digest()}
         known |= {role: companion.digest() for role, companion in self._companions.items()}
         return {role: file and (known.get(role) or content_digest(file)) for role, file in self._files().items()}
 

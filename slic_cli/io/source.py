@@ -176,7 +176,7 @@ def _as_shown(header: Header, request: Request) -> Header:
         changes["orientation"] = 1
     elif (orientation := header.orientation) > 4:
         placement = header.placement
-        sizes = {
+        sizes: dict[str, Any] = {
             name: oriented(one, orientation)
             for name in ("spacing", "metres", "scale")
             if (one := getattr(placement, name))

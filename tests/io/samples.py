@@ -1,12 +1,14 @@
 """One small photograph, and ways to save it in each format."""
 
 import io
+import warnings
 
 import numpy as np
+import rasterio
 import tifffile
 from PIL import Image
 
-from slic_cli.io.read import read_image
+from slic_cli.io.scene import open_scene
 from slic_cli.options import Reading
 from slic_cli.settings import Settings
 from tests.support import photo
@@ -15,8 +17,28 @@ RGB = photo(step=5)
 DEEP = RGB.astype(np.uint16) * 250 + 3
 
 
-def read(path, color_space="lab", **reading):
-    return read_image(str(path), Reading(**reading), Settings(color_space=color_space)).raster
+def scene(path, color_space="lab", bands=None, **reading):
+    return open_scene(path, Reading(**reading), Settings(color_space=color_space, bands=bands))
+
+
+def read(path, color_space="lab", **options):
+    with scene(path, color_space, **options) as opened:
+        return opened.read()
+
+
+def geotiff(path, values, pixel=10, corner=(500_000, 4_000_000), driver="GTiff", palette=None, **profile):
+    """Save (rows, columns[, bands]) through GDAL, by default in UTM."""
+    bands = np.atleast_3d(values).transpose(2, 0, 1)
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(pixel, 0, corner[0], 0, -pixel, corner[1])}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        warnings.catch_warnings(action="ignore"),
+        rasterio.open(path, "w", driver, *bands.shape[::-1], dtype=bands.dtype, **place | profile) as file,
+    ):
+        file.write(bands)
+        if palette:
+            file.write_colormap(1, palette)
+    return path
 
 
 WRITERS = {

@@ -10,10 +10,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from slic_cli import ImageError
-from slic_cli.io.companions import read_masked, read_truth
-from slic_cli.options import Reading
-from slic_cli.settings import Settings
-from tests.io.samples import DEEP, LOSSY, RGB, WRITERS, npy, read
+from tests.io.samples import DEEP, LOSSY, RGB, WRITERS, npy, read, scene
 from tests.support import data_folder, save, slic
 
 
@@ -92,9 +89,10 @@ def test_masks_and_truth_turn_with_the_image(tmp_path):
         save(tmp_path / "stored.png", keep),
         save(tmp_path / "shown.png", shown),
     ):
-        picture = read_masked(image, str(mask), Reading(), Settings())
-        assert np.array_equal(picture.raster.valid, shown)
-        assert np.array_equal(read_truth(str(mask), picture, Reading()).maps[0] > 0, shown)
+        opened = scene(image, mask=mask, truth=mask)
+        assert np.array_equal(opened.read().valid, shown)
+        assert np.array_equal(opened.read_truth().maps[0] > 0, shown)
+        assert np.array_equal(opened.read_mask(np.s_[5:40, 7:30]), shown[5:40, 7:30])
 
 
 def test_masks_as_people_save_them(tmp_path):
@@ -116,7 +114,7 @@ def test_masks_as_people_save_them(tmp_path):
     ]
     image = str(save(tmp_path / "a.png", RGB))
     for mask in masks:
-        assert np.array_equal(read_masked(image, str(mask), Reading(), Settings()).raster.valid, keep), mask
+        assert np.array_equal(read(image, mask=mask).valid, keep), mask
 
 
 def test_frames_need_a_decision(tmp_path):
@@ -132,6 +130,8 @@ def test_frames_need_a_decision(tmp_path):
             read(path)
         assert np.array_equal(read(path, frames="first").pixels[..., 0], stack[0])
         assert np.array_equal(read(path, frames="volume").pixels[..., 0], stack)
+        with scene(path, frames="each") as opened:
+            assert np.array_equal([one.pixels[..., 0] for one in opened.read_frames(2, 5)], stack[2:5])
 
 
 def test_channels_and_pyramid_levels_are_no_frames(tmp_path):
@@ -237,7 +237,7 @@ def test_a_nifti_mask_must_lie_the_same_way_round(tmp_path):
     image, mask = str(tmp_path / "a.nii"), str(tmp_path / "mask.nii")
     nibabel.save(nibabel.Nifti1Image(np.ones((6, 7, 8, 2), np.uint8), mirrored), image)
     nibabel.save(same := nibabel.Nifti1Image(keep, mirrored), mask)
-    assert np.array_equal(read_masked(image, mask, Reading(frames="first"), Settings()).raster.valid, keep.T)
+    assert np.array_equal(read(image, mask=mask, frames="first").valid, keep.T)
     nibabel.save(nibabel.as_closest_canonical(same), mask)
     with pytest.raises(ImageError, match="RAS, but the image's run LAS"):
-        read_masked(image, mask, Reading(frames="first"), Settings())
+        read(image, mask=mask, frames="first")

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import replace
+from typing import Any
 
 from slic_cli.errors import ImageError
 from slic_cli.io.file import File
@@ -19,7 +20,7 @@ def open_image(file: File, request: Request) -> Reader:
     except ImportError:
         raise ImageError("HEIC files need the heic extra: pip install pillow-heif") from None
     data = file.read_all()
-    image = HeifImageFile(io.BytesIO(data))
+    image: Any = HeifImageFile(io.BytesIO(data))  # type: ignore[no-untyped-call]
     shown = pillow_reader("picture", image, request, 1)
     # The library always applies the file's rotation and mirroring, which EXIF repeats. Undo them, so that a
     # `Source` can treat the picture like a JPEG.
