@@ -22,7 +22,8 @@ def write_nifti(file: BinaryIO, array: Pieces, placement: Placement) -> None:
     header.set_intent("label")
     header["cal_min"] = header["cal_max"] = 0
     # Levels 1 and 2 are not reproducible; see deflate.py.
-    with igzip.IGzipFile("", "wb", 3, file, mtime=0) as stream:  # type: ignore[no-untyped-call]
+    stream: Any = igzip.IGzipFile("", "wb", 3, file, mtime=0)  # type: ignore[no-untyped-call]
+    with stream:
         header.write_to(stream)
         for piece in array.values:
             stream.write(np.ascontiguousarray(piece, header.get_data_dtype()).reshape(-1).view(np.uint8).data)
