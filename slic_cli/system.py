@@ -133,6 +133,11 @@ def become_worker_of(parent: int) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if sys.platform != "win32":
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+        import multiprocessing
+
+        # A worker starts no process. But under any other method, a lock that a library makes here (Zarr does) would
+        # outlive the killed worker, and Python would warn of a leak.
+        multiprocessing.set_start_method("fork", force=True)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 
 

@@ -54,7 +54,7 @@ def choose_stems(inputs: list[Input], known: dict[str, str]) -> dict[str, str]:
     if new := [one for one in inputs if not stems[one.name]]:
         taken = set(map(_folded, known.values()))
         for one in new:
-            stem = one.stem
+            stem = one.stem.removesuffix(".ome") if one.kind == "store" else one.stem  # its labels end in .ome.zarr
             while (folded := _folded(stem)) in taken:
                 stem += one.name[len(one.stem) :] or "_"
             taken.add(folded)

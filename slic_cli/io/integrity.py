@@ -41,14 +41,14 @@ def size_and_date(path: str) -> str:
 
 
 def digest_if_any(path: str) -> str | None:
-    """The size in bytes and a checksum, as "size:checksum"."""
+    """The size in bytes and a checksum, as "size:checksum". A folder's has its number of files in between."""
     try:
         if not stat.S_ISDIR(os.stat(path).st_mode):
             return file_digest(path)
         parts = {member.relative_to(path).as_posix(): file_digest(str(member)) for member in _members(path)}
     except OSError as error:
         return None if error.errno in _ABSENT else "unreadable"
-    return f"{sum(map(_size, parts.values()))}:{digest(json.dumps(parts).encode()).partition(':')[2]}"
+    return f"{sum(map(_size, parts.values()))}:{len(parts)}:{digest(json.dumps(parts).encode()).partition(':')[2]}"
 
 
 def _size(file_digest: str) -> int:
@@ -58,15 +58,15 @@ def _size(file_digest: str) -> int:
 def is_damaged(path: str, written: str) -> bool:
     """Whether an output that no longer has the digest it was `written` with has become unusable."""
     try:
-        return not _is_whole(path, _size(written))
+        return not _is_whole(path, written)
     except MemoryError:
         raise
     except Exception:  # each library has its own errors for a broken file
         return True
 
 
-def _is_whole(path: str, written_size: int) -> bool:
-    size, extension = os.path.getsize(path), os.path.splitext(path)[1]
+def _is_whole(path: str, written: str) -> bool:
+    size, written_size, extension = os.path.getsize(path), _size(written), os.path.splitext(path)[1]
     if extension in (".csv", ".geojson"):
         with open(path, "rb") as file:
             file.seek(max(0, size - 100))
@@ -83,8 +83,10 @@ def _is_whole(path: str, written_size: int) -> bool:
 
         with closing(sqlite3.connect(f"{Path(path).absolute().as_uri()}?immutable=1", uri=True)) as database:
             return size > 0 and database.execute("PRAGMA quick_check").fetchone() == ("ok",)
-    if os.path.isdir(path) and not all(member.stat().st_size for member in _members(path)):
-        return False
+    if os.path.isdir(path):  # Zarr would silently fill in for a chunk that has gone
+        sizes = [member.stat().st_size for member in _members(path)]
+        if len(sizes) < int(written.split(":")[1]) or not all(sizes):
+            return False
     _decode(path, "volume" if extension in (".npy", ".tif", ".gz", ".nrrd") else None)
     return True
 
@@ -104,23 +106,30 @@ def _decode(path: str, frames: str | None) -> None:
 def is_remnant(path: str, written: list[str], new: bytes | Path | None = None) -> bool:
     """Whether a file is only what damage left of one that was `written` with one of these digests.
 
-    Replacing it then loses nobody's work. Text can look cut short after an edit too, so text must be the beginning of
-    the `new` contents, where those are known.
+    Replacing it then loses nobody's work. Text and folders can look incomplete after an edit too, so they must be a
+    part of the `new` contents, where those are known.
     """
     longest, extension = max(written, key=_size), os.path.splitext(path)[1]
     if not is_damaged(path, longest):
         return False
-    if os.path.isdir(path):
-        return extension == ".zarr"
     try:
+        if os.path.isdir(path):
+            pairs = ((member, member.relative_to(path)) for member in _members(path))
+            return extension == ".zarr" and (
+                not isinstance(new, Path) or all(_begins(new / name, member) for member, name in pairs)
+            )
+        if new is not None and extension in (".csv", ".geojson"):
+            return _begins(new, Path(path))
         with open(path, "rb") as file:
             head = file.read(_BLOCK_BYTES).rstrip(b"\0")  # a power cut can leave zeros
-            if new is not None and extension in (".csv", ".geojson"):
-                file.seek(0)
-                with new.open("rb") if isinstance(new, Path) else BytesIO(new) as fresh:
-                    blocks = iter(lambda: file.read(_BLOCK_BYTES), b"")
-                    return all(fresh.read(_BLOCK_BYTES).startswith(block.rstrip(b"\0")) for block in blocks)
         begins_so = any(head[: len(magic)] == magic[: len(head)] for magic in _MAGIC.get(extension, (b"",)))
         return begins_so and os.path.getsize(path) <= _size(longest)
     except OSError:
         return False
+
+
+def _begins(whole: bytes | Path, part: Path) -> bool:
+    """Whether `whole` begins with `part`, but for zeros at its end."""
+    with part.open("rb") as file, whole.open("rb") if isinstance(whole, Path) else BytesIO(whole) as fresh:
+        blocks = iter(lambda: file.read(_BLOCK_BYTES), b"")
+        return all(fresh.read(_BLOCK_BYTES).startswith(block.rstrip(b"\0")) for block in blocks)

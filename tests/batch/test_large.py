@@ -168,3 +168,24 @@ def test_many_small_stacks_stay_with_one_worker_each(tmp_path):
     records = list(segment_files(tmp_path / "in", tmp_path / "out", frames="each", n_segments=4, save="labels", jobs=2))
     assert [(record["error"], record["superpixels"]) for record in records] == [(None, 8)] * 64
     assert not list(tmp_path.rglob(".slic-*"))
+
+
+@pytest.mark.parametrize("options", [[], ["--window", 64, "-j", 1]], ids=["memory", "windows"])
+def test_a_folder_as_output_is_repaired_and_replaced_whole(tmp_path, options):
+    import zarr
+
+    group = zarr.open_group(tmp_path / "a.ome.zarr", mode="w", zarr_format=2)
+    group.create_array("0", shape=(100, 151), dtype="u1", chunks=(64, 64))[:] = photo(step=3)[..., 0]
+    scaled = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [1, 1]}]}
+    axes = [{"name": name, "type": "space"} for name in "yx"]
+    group.attrs["multiscales"] = [{"version": "0.4", "axes": axes, "datasets": [scaled]}]
+    out = tmp_path / "out"
+    command = ["segment", tmp_path / "a.ome.zarr", "--out", out, "--save", "labels", *options]
+    assert slic(*command, "-k", 30).stderr.count("\n") == 1
+    before = contents(out)
+    (out / "labels/a.ome.zarr/0/0/0").unlink()
+    assert "damaged labels" in slic(*command, "-k", 30).stderr
+    assert_complete(out, before)
+    slic(*command, "-k", 12)
+    assert zarr.open_group(out / "labels/a.ome.zarr", mode="r")["0"][:].max() == 11
+    assert os.listdir(out / "labels") == ["a.ome.zarr"]
