@@ -8,11 +8,7 @@ from numpy.typing import ArrayLike
 
 from slic_cli.core.arrays import Positions
 from slic_cli.errors import ImageError, SettingError
-from slic_cli.pipeline import Prepared as Prepared
-from slic_cli.pipeline import prepare as prepare
-from slic_cli.pipeline import segment_many as segment_many
-from slic_cli.pipeline import segment_one as segment_one
-from slic_cli.pipeline import stack_size as stack_size
+from slic_cli.pipeline import Prepared, prepare, segment_many, segment_one
 from slic_cli.raster import ChannelAxis, Raster, from_array
 from slic_cli.result import Result
 from slic_cli.results import Batch

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from slic_cli.errors import ImageError
 from slic_cli.raster import Array
+from slic_cli.regions.stacked import stacked_features, stacked_graph
 from slic_cli.result import Result
 
 
@@ -41,8 +42,6 @@ class Batch(Sequence[Result]):
         self, truth: Sequence[ArrayLike] | None = None, ignore_class: int | None = None, *, statistics: Any = None
     ) -> dict[str, Array]:
         """Every image's `features()` end to end, after a first column, `frame`, that says which image a row is of."""
-        from slic_cli.regions.stacked import stacked_features
-
         columns, ptr = stacked_features(self._results, self._each(truth), ignore_class, statistics)
         return {"frame": np.arange(len(self)).repeat(np.diff(ptr))} | columns
 
@@ -50,8 +49,6 @@ class Batch(Sequence[Result]):
         self, truth: Sequence[ArrayLike] | None = None, ignore_class: int | None = None, *, statistics: Any = None
     ) -> dict[str, Array]:
         """Every image's `graph()` end to end, with `ptr` and `batch` as in PyTorch Geometric's `Batch`."""
-        from slic_cli.regions.stacked import stacked_graph
-
         return stacked_graph(self._results, self._each(truth), ignore_class, statistics)
 
     def _each(self, truth: Sequence[ArrayLike] | None) -> list[ArrayLike] | None:

@@ -1,6 +1,7 @@
 """What is scored of an input: all of it or, of one too large for memory, a part."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def choose_part(scene: Scene) -> Part:
     header = scene.header
     if header.frames is not None:
         count = min(header.frames, _MOST_FRAMES)
-        images = zip(scene.read_frames(0, count), scene.read_frame_truths(0, count) or [None] * count, strict=True)
+        images = zip_longest(scene.read_frames(0, count), scene.read_frame_truths(0, count) or ())
         return Part(list(images), f"its first {count} frames" if count < header.frames else None)
     if not needs_windows(header, scene.reading.window):
         return Part([(scene.read(), scene.read_truth())])

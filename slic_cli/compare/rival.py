@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from skimage import segmentation
 
-from slic_cli.api import Prepared
 from slic_cli.core import color
 from slic_cli.core.grid import relative_spacing
+from slic_cli.pipeline import Prepared
 from slic_cli.raster import Array, pick_bands
 from slic_cli.regions.metrics import pieces_of
 from slic_cli.regions.statistics import Regions

@@ -42,8 +42,8 @@ def _reduce(job: Job, task: Task) -> Arrays:
     main = None if view.main is None else view.main[None]
     copy = working_copy(view.pixels[None], main, job.tone, plan.grid, plan.steps, plan.settings.sigma, plan.tuning)
     own = _reduced(relative(task.core, view.box), plan.steps)
-    colors = copy.colors[:, 0, *own]
-    return {"colors": colors, "valid": np.ones(colors.shape[1:], bool) if copy.valid is None else copy.valid[0, *own]}
+    colors = np.array([band[0][own] for band in copy.colors])
+    return {"colors": colors, "valid": np.ones(colors.shape[1:], bool) if copy.valid is None else copy.valid[0][own]}
 
 
 def _cluster(job: Job, copies: Stage, count: int, cores: list[Window]) -> Arrays:
@@ -52,7 +52,8 @@ def _cluster(job: Job, copies: Stage, count: int, cores: list[Window]) -> Arrays
     colors = np.zeros((len(copies.load(0)["colors"]), 1, *shape), np.float32)
     valid = np.zeros((1, *shape), bool)
     for core, own in zip(cores, copies.each(), strict=True):
-        colors[:, 0, *_reduced(core, steps)], valid[0, *_reduced(core, steps)] = own["colors"], own["valid"]
+        place: Window = (slice(None), *_reduced(core, steps))
+        colors[:, 0][place], valid[place] = own["colors"], own["valid"]
     if not valid.any():  # a mask of thin lines: stitching has to cut them up
         nothing = np.zeros((len(colors) + len(shape), 0), np.float32)
         return {"labels": np.full(shape, INVALID, np.int16), "means": nothing, "movement": np.zeros(0)}

@@ -64,7 +64,7 @@ def stitch(parts: Stage, seams: list[tuple[int, int, int]]) -> Seams:
         (before,), (after,) = parts.load(one, f"last_{axis}").values(), parts.load(other, f"first_{axis}").values()
         both = (before[0] > 0) & (after[0] > 0)
         ends = np.array([before[0, both] + firsts[one], after[0, both] + firsts[other]])
-        edges.append(np.array(sum_pairs(*ends, np.ones(ends.shape[1], np.intp), firsts[-1] + 1)))
+        edges.append(np.array(sum_pairs(ends[0], ends[1], np.ones(ends.shape[1], np.intp), firsts[-1] + 1)))
         agreed.append(np.unique(ends[:, _same_superpixel(before[1, both], after[1, both])], axis=1))
     area, sums = (
         np.concatenate([graphs[0][name][..., :1], *(graph[name][..., 1:] for graph in graphs)], axis=-1)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from tests.benchmarks import field, scale, variants
+from tests.benchmarks import corners, field, objects, report, scale, variants, windows, writing
 
 PARTS = {
     "core": field.core,
@@ -16,6 +16,17 @@ PARTS = {
     "variants": variants.run,
     "memory": scale.memory,
     "batch": scale.batch,
+    "small": corners.single,
+    "masks": corners.masks,
+    "stacks": corners.batches,
+    "small-files": corners.small_files,
+    "frames": writing.frames,
+    "chips": writing.chips,
+    "polygons": writing.polygons,
+    "coarser": objects.coarser,
+    "windows": windows.run,
+    "report": report.many,
+    "report-slide": report.slide,
 }
 
 

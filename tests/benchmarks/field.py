@@ -10,12 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from slic_cli import segment
-from slic_cli.io.companions import read_truth
-from slic_cli.io.discover import Pairing
-from slic_cli.io.read import read_image
+from slic_cli.io.scene import open_scene
 from slic_cli.options import Reading
 from slic_cli.regions.metrics import pieces_of, score
-from slic_cli.settings import Settings
 from tests.benchmarks import peers
 from tests.benchmarks.timing import SLIC, execute, race
 from tests.support import load
@@ -25,6 +22,7 @@ PEERS = {"scikit-image": peers.skimage_labels} | (
 )
 METHODS = {
     "slic": lambda image, count: segment(image, count).labels,
+    "slic --follow-detail": lambda image, count: segment(image, count, follow_detail=True).labels,
     "slic --exact": lambda image, count: segment(image, count, exact=True, threshold=0).labels,
     **PEERS,
 }
@@ -48,7 +46,7 @@ def core(paths, counts, truth, plot, **_):
         for (name, row), total in zip(rows.items(), times, strict=True):
             row["ms"] = 1000 * total / len(images)
             print(
-                f"  {name:14}{total / times[0]:6.2f}x slic's time ",
+                f"  {name:22}{total / times[0]:6.2f}x slic's time ",
                 *(f" {key} {value:.4f}" for key, value in row.items()),
             )
         if plot and count == counts[0]:
@@ -63,8 +61,8 @@ def _each(method, images, count):
 def _truths(path, folder):
     if folder is None:
         return []
-    picture = read_image(str(path), Reading(), Settings())
-    return read_truth(Pairing("truth", folder).find(path.name), picture, Reading()).maps
+    with open_scene(path, Reading(truth=folder)) as scene:
+        return scene.read_truth().maps
 
 
 def _quality(method, images, truths, count):

@@ -19,7 +19,7 @@ def touching_runs(runs: Runs, shape: tuple[int, ...], axis: int) -> tuple[Indice
     stride, size = stride_of(shape, axis), math.prod(shape)
     second_line, last_line = runs.starts.searchsorted([stride, size - stride]).tolist()
     dtype = np.int32 if size < 1 << 30 else np.int64
-    keys = np.concatenate(
+    keys: Indices = np.concatenate(
         [runs.starts[:last_line], runs.starts[second_line:] - stride, [size - stride]], dtype=dtype, casting="unsafe"
     )
     keys += keys
