@@ -14,6 +14,7 @@ from slic_cli import __version__, system
 from slic_cli.cli.compare import compare
 from slic_cli.cli.console import ClosedPipeError, Console
 from slic_cli.cli.declared import option_name
+from slic_cli.cli.paint import paint
 from slic_cli.cli.report import report
 from slic_cli.cli.segment import segment
 from slic_cli.errors import RunError, SettingError, UsageError
@@ -42,7 +43,9 @@ class Group(click.Group):
             _fail("there is not enough memory", CANNOT_GO_ON)
 
 
-@click.group(cls=Group, commands=[segment, compare, report], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=Group, commands=[segment, compare, report, paint], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, prog_name="slic")
 def slic() -> None:
     """Turn folders of images into exactly K SLIC superpixels.

@@ -1,0 +1,1 @@
+"""`slic paint`: from a table with a value for each superpixel to a map."""
