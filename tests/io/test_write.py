@@ -4,6 +4,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
+import zarr
 from isal import isal_zlib
 from PIL import Image
 
@@ -171,6 +172,16 @@ def test_a_nifti_round_trip(tmp_path, name):
     nibabel.save(nibabel.Nifti1Image(np.stack([VOLUME.T] * 2, axis=-1), affine), tmp_path / name)
     assert "time points" in run(tmp_path / name)[0]["error"]
     assert run(tmp_path / name, frames="first")[0]["shape"] == [14, 50, 60]
+
+
+def test_a_folder_of_ome_zarr_labels_takes_its_inputs_name(tmp_path):
+    axes = [{"name": name, "type": "space"} for name in "yx"]
+    datasets = [{"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [1.0, 1.0]}]}]
+    attributes = {"multiscales": [{"version": "0.4", "axes": axes, "datasets": datasets}]}
+    zarr.create_group(tmp_path / "a.ome.zarr", zarr_format=2, attributes=attributes).create_array("0", data=disc())
+    record, paths = run(tmp_path / "a.ome.zarr", n_segments=9, save="labels")
+    assert record["outputs"] == {"labels": "labels/a.ome.zarr"}
+    assert_promises(zarr.open_group(paths["labels"], mode="r")["0"][:].astype(int), 9)
 
 
 def test_png_bytes_do_not_depend_on_memory_addresses(monkeypatch):
