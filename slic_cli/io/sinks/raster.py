@@ -22,7 +22,7 @@ from slic_cli.io.sinks.tiled_tiff import TileStream, write_tiled_tiff
 from slic_cli.io.sinks.tiles import Pyramid, cut_tiles
 from slic_cli.raster import Array
 
-ZARR = ".zarr"
+ZARR = ".ome.zarr"
 _JPEG_QUALITY = 92
 
 
