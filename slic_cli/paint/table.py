@@ -118,7 +118,7 @@ def _numbers(cells: Array, lines: Array, separator: str) -> Array | None:
         return numbers
     distinct, counts = np.unique(cells, return_counts=True)
     if {cell.lower() for cell in distinct} <= {"true", "false"}:
-        return np.any([cells == cell for cell in ("", *distinct) if cell.lower() != "false"], axis=0).astype(float)
+        return np.asarray(np.strings.str_len(cells) == len("true"), np.float64)
     if 2 * counts[[bool(_DISPLAYED_NUMBER.fullmatch(cell)) for cell in distinct]].sum() > len(cells):
         at = next((at for at, cell in enumerate(cells) if not _PLAIN_NUMBER.fullmatch(cell)), None)
         if at is None:

@@ -55,7 +55,7 @@ def polygons(paths, size=(3464, 2309), **_):
     with tempfile.TemporaryDirectory() as scratch, Image.open(max(paths, key=os.path.getsize)) as source:
         scene, out = Path(scratch, "scene.tif"), Path(scratch, "out")
         with rasterio.open(scene, "w", "GTiff", *size, 3, dtype="uint8", photometric="RGB", **place) as file:
-            file.write(np.moveaxis(source.convert("RGB").resize(size), -1, 0))
+            file.write(np.moveaxis(np.asarray(source.convert("RGB").resize(size)), -1, 0))
         save = partial(execute, *SLIC, "segment", scene, "--size", 10, "--out", out, "--overwrite", "--save")
 
         def with_gdal():
