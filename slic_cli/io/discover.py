@@ -15,6 +15,7 @@ from slic_cli.io.fingerprint import files_of
 from slic_cli.io.formats import EXTENSIONS, RAW_EXTENSIONS
 from slic_cli.io.inputs import Input, Siblings, absolute, is_store, locate, split_archive, split_extension
 from slic_cli.io.partners import Partners
+from slic_cli.io.references import REFERRING_EXTENSIONS
 from slic_cli.io.walking import CLUTTER, Walker
 
 __all__ = ["Found", "Input", "Pairing", "discover", "parse_list", "split_extension"]
@@ -153,7 +154,7 @@ def _without_parts(inputs: list[Input]) -> list[Input]:
     """Side-cars and a VRT's members are parts of an input, and no inputs themselves."""
     parts = set()
     for one in inputs:
-        if one.kind == "file" and one.location[-5:].lower().endswith((".vrt", ".nhdr", ".mhd")):
+        if one.kind == "file" and one.location[-5:].lower().endswith(REFERRING_EXTENSIONS):
             with suppress(ImageError):  # it fails by name when its turn comes
                 parts.update(files_of(one)[1:])
         elif one.parts:

@@ -6,7 +6,7 @@ from typing import Any
 
 import rasterio
 
-from slic_cli.io.header import Georeference, Placement, Sizes, usable_spacing
+from slic_cli.io.header import Georeference, Placement, level_scale, usable_spacing
 from slic_cli.io.units import metres_in_a_radian, symbol_of
 
 _OPTIONS = {
@@ -26,9 +26,12 @@ def environment(**options: Any) -> Any:
     return rasterio.Env(session=rasterio.session.DummySession(), **(_OPTIONS | options))
 
 
-def placement_of(dataset: Any, scale: Sizes | None) -> Placement:
+def placement_of(dataset: Any, full: Any) -> Placement:
+    """`dataset` is the level that is read, of the pyramid whose full size is `full`."""
+    scale = level_scale(full.shape, dataset.shape)
     points, points_crs = dataset.gcps
-    transform = None if dataset.transform.is_identity else tuple(dataset.transform)[:6]
+    # GDAL scales the identity for a level, so only the full size shows that there is no transform.
+    transform = None if full.transform.is_identity else tuple(dataset.transform)[:6]
     crs = dataset.crs if transform or not points else points_crs
     rpcs = dataset.tags(ns="RPC") or None
     if not (transform or points or rpcs):

@@ -9,7 +9,6 @@ from slic_cli.io.archives import Member, is_archive, members_of
 from slic_cli.io.formats import RAW_EXTENSIONS
 from slic_cli.io.guard import explained
 
-_DOUBLE_EXTENSIONS = (".nii.gz",)
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 _GEO_PARTS = (".wld", ".tab", ".rpb", "_rpc.txt")
 _ADDED_TO_THE_NAME = (".aux.xml", ".msk", ".ovr")
@@ -55,7 +54,7 @@ class Input(NamedTuple):
 
 
 def split_extension(name: str) -> tuple[str, str]:
-    cut = len(name) - 7 if name[-7:].lower() in _DOUBLE_EXTENSIONS else name.rfind(".")
+    cut = len(name) - 7 if name[-7:].lower() == ".nii.gz" else name.rfind(".")
     return (name[:cut], name[cut:].lower()) if cut > name.rfind("/") + 1 else (name, "")
 
 

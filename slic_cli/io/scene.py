@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -39,8 +40,13 @@ class Scene:
         self._companions: dict[Role, Companion] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        versions = self._versions or {role: shared.version_of(file) for role, file in self._files().items() if file}
+        versions = self._versions_to_share
         return self.__dict__ | {"_versions": versions, "_source": None, "_companions": {}}
+
+    @cached_property
+    def _versions_to_share(self) -> dict[str, str]:
+        """Found once, since a scene is pickled for each window, and a VRT may have thousands of members."""
+        return {role: shared.version_of(file) for role, file in self._files().items() if file}
 
     def __enter__(self) -> Self:
         return self

@@ -13,6 +13,7 @@ from rasterio import warp
 from slic_cli import ImageError
 from slic_cli.io.discover import discover
 from slic_cli.io.fingerprint import content_digest
+from slic_cli.io.guard import quiet
 from slic_cli.io.inputs import locate
 from slic_cli.io.scene import Scene
 from slic_cli.options import Reading
@@ -206,3 +207,13 @@ def test_a_tiny_file_that_claims_to_be_huge(tmp_path, side, bands):
     rasterio.open(tmp_path / "a.tif", "w", "GTiff", side, side, bands, dtype="uint8", sparse_ok=True, **place).close()
     with pytest.raises(ImageError, match="--max-pixels"):
         read(tmp_path / "a.tif")
+
+
+def test_a_level_is_placed_only_if_its_pyramid_is(tmp_path):
+    for name, place in (("a.tif", {}), ("b.tif", {"crs": None, "transform": None, "nodata": 0})):
+        with quiet(), rasterio.open(geotiff(tmp_path / name, DISC, **place), "r+") as file:
+            file.build_overviews([2])
+        with scene(tmp_path / name, level=1) as opened:
+            placement = opened.header.placement
+        assert placement.scale == (2, 2)
+        assert placement.geo is None if place else placement.geo.transform == (20, 0, 500_000, 0, -20, 4_000_000)

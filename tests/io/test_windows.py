@@ -13,7 +13,7 @@ import pytest
 import tifffile
 from PIL import Image, PngImagePlugin
 
-from slic_cli import ImageError, SettingError
+from slic_cli.errors import ImageError, SettingError
 from slic_cli.io import file, fingerprint
 from slic_cli.io.discover import discover, parse_list
 from slic_cli.io.formats import png

@@ -12,7 +12,7 @@ from slic_cli.errors import ImageError
 from slic_cli.io import gdal, references
 from slic_cli.io.file import File
 from slic_cli.io.guard import quiet
-from slic_cli.io.header import Block, Header, Reader, level_scale, shape_of
+from slic_cli.io.header import Block, Header, Reader, shape_of
 from slic_cli.io.inputs import has_header_file
 from slic_cli.io.request import Request
 from slic_cli.raster import Array, Window, is_nodata
@@ -121,7 +121,7 @@ def _reader(dataset: Any, level: Any, levels: tuple[tuple[int, ...], ...], reque
         may_have_gaps=has_mask
         or by_band
         or (colors is not None and (values[0] is not None or not colors[:, -1].all())),
-        placement=gdal.placement_of(level, level_scale(dataset.shape, level.shape)),
+        placement=gdal.placement_of(level, dataset),
         band_names=tuple(name or str(at + 1) for at, name in enumerate(names)) if any(names) and not expand else None,
         scales=scales if is_scaled and not expand else None,
         offsets=offsets if is_scaled and not expand else None,

@@ -48,7 +48,7 @@ def open_image(file: File, request: Request) -> Reader:
     if not has_gdal_tags:
         return reader
     described = _through_gdal(file, request._replace(series=None, level=0), first).header
-    is_placed = described.placement.geo is not None and described.shape == reader.header.shape
+    is_placed = described.placement.geo is not None and len(reader.header.shape) == 2 and not request.level
     placement = described.placement if is_placed else reader.header.placement
     return reader._replace(header=replace(reader.header, placement=placement, nodata=described.nodata))
 

@@ -57,12 +57,12 @@ def _full_size_spacing(tiff: Any, number: int) -> tuple[Container, list[float], 
 def _slide_microns(tiff: Any, number: int) -> list[float] | None:
     """(y, x) sizes, for the scanners that keep them in a description."""
     description, page = tiff.pages.first.description, tiff.series[number].keyframe
-    if tiff.is_svs and (found := re.search(r"\|MPP *= *([\d.,]+)", description)):
-        return [float(found[1].replace(",", ".")) * tiff.pages.first.imagewidth / page.imagewidth] * 2
+    if tiff.is_svs and number == 0 and (found := re.search(r"\|MPP *= *([\d.,]+)", description)):
+        return [float(found[1].replace(",", "."))] * 2
     if tiff.is_scn and (view := _parsed(description).findall(".//{*}image")[number].find("{*}view")) is not None:
         lengths = (("sizeY", page.imagelength), ("sizeX", page.imagewidth))
         return [float(view.get(name, "nan")) / pixels / 1000 for name, pixels in lengths]
-    if tiff.is_philips and (found := re.search(r'"DICOM_PIXEL_SPACING"[^>]*>([^<]*)', description)):
+    if tiff.is_philips and number == 0 and (found := re.search(r'"DICOM_PIXEL_SPACING"[^>]*>([^<]*)', description)):
         return [float(size) * 1000 for size in re.findall(r"[\d.]+(?:[eE]-?\d+)?", found[1])][:2]
     return None
 
