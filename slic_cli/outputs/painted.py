@@ -25,7 +25,7 @@ def write_painted(
     in_windows: bool,
 ) -> None:
     """`table` has a value for each id. Invalid pixels get `nodata`. `scratch` must be new, or hold this same work."""
-    cells = Cells(table.dtype, nodata=nodata)
+    cells = Cells(table.dtype, nodata=nodata, is_painted=True)
     if not in_windows:
         ids = labels.read(whole(labels.shape))
         path.write_bytes(encode_tiff(np.append(table, np.array(nodata, table.dtype))[ids], cells, placement))

@@ -31,6 +31,16 @@ def test_a_scene_is_painted_in_its_place(tmp_path, options):
         np.testing.assert_array_equal(file.read(1), np.where((labels > 2) & (labels < 20), labels / 10, np.nan))
 
 
+@pytest.mark.parametrize("options", [[], ["--window", 64]])
+def test_nodata_is_declared_without_georeferencing(tmp_path, options):
+    tifffile.imwrite(tmp_path / "a.tif", photo(step=3), tile=(32, 32))
+    slic("segment", "a.tif", "-k", 20, "--save", "labels", "--out", "run", *options, cwd=tmp_path)
+    write_table(tmp_path / "table.csv", [(0, 7)])
+    slic("paint", "run", "table.csv", "--column", "value", "--out", "maps", cwd=tmp_path)
+    with tifffile.TiffFile(tmp_path / "maps/a.tif") as file:
+        assert (file.pages[0].nodata, np.unique(file.asarray()).tolist()) == (255, [7, 255])
+
+
 def test_a_volume(tmp_path):
     volume = ball((8, 20, 20), (3, 8, 8)).astype(np.uint8)
     tifffile.imwrite(tmp_path / "a.tif", volume, imagej=True, metadata={"axes": "ZYX"})

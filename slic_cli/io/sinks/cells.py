@@ -17,6 +17,7 @@ class Cells:
     is_picture  whether values may be averaged in overviews, which ids and classes may not
     nodata      the value that a georeferenced file declares as missing
     palette     (entries, 3) bytes that show 8-bit classes
+    is_painted  whether the file declares `nodata` even without georeferencing, as it depends on the values
     """
 
     dtype: np.dtype[Any]
@@ -24,6 +25,7 @@ class Cells:
     is_picture: bool = False
     nodata: float | None = None
     palette: Array | None = None
+    is_painted: bool = False
 
     @property
     def samples(self) -> tuple[int, ...]:

@@ -79,6 +79,8 @@ def describe(cells: Cells, placement: Placement, axes: str, identity: int, *, om
     options = palette_options(cells)
     if placement.geo is not None:
         options["extratags"] = geotags(placement.geo) + ([] if cells.nodata is None else [nodata_tag(cells.nodata)])
+    elif cells.is_painted and cells.nodata is not None:
+        options["extratags"] = [nodata_tag(cells.nodata)]
     is_calibrated = placement.spacing is not None and placement.container != "plain"
     if axes == "YX" and (placement.geo is not None or not (ome or is_calibrated)):
         return options
