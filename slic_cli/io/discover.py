@@ -14,11 +14,8 @@ from slic_cli.io.archives import is_archive
 from slic_cli.io.fingerprint import files_of
 from slic_cli.io.formats import EXTENSIONS, RAW_EXTENSIONS
 from slic_cli.io.inputs import Input, Siblings, absolute, is_store, locate, split_archive, split_extension
-from slic_cli.io.partners import Partners
 from slic_cli.io.references import REFERRING_EXTENSIONS
 from slic_cli.io.walking import CLUTTER, Walker
-
-__all__ = ["Found", "Input", "Pairing", "discover", "parse_list", "split_extension"]
 
 
 @dataclass
@@ -182,14 +179,6 @@ def _natural_order(location: str) -> tuple[list[int | str], str]:
     pieces = re.split(r"(\d+)", split_extension(os.path.basename(location))[0].casefold())
     # Within a name, what follows a separator comes before a letter that goes on: B08_10m, B8A_20m.
     return [int(piece) if at % 2 else piece.replace("_", " ") for at, piece in enumerate(pieces)], location
-
-
-class Pairing(Partners):
-    """`Partners` by name and path."""
-
-    def find(self, name: str) -> str | None:  # type: ignore[override]
-        found = super().find(Input(name, name, name))
-        return found and found.path
 
 
 def parse_list(data: bytes, *, null: bool) -> list[str]:

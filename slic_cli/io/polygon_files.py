@@ -77,11 +77,22 @@ def _read_geojson(data: bytes) -> tuple[Array, dict[str, list[Any]], str | None]
     # QuPath's detections lie inside its annotations, and are results rather than truth.
     features = [one for one in features if (one.get("properties") or {}).get("objectType") == "annotation"] or features
     outlines = [one.get("geometry") if one["type"] == "Feature" else one for one in features]
-    shapes = np.array([one and shapely.geometry.shape(one) for one in outlines], object)
+    shapes = np.array([_shape(one, number) for number, one in enumerate(outlines, 1)], object)
     properties = [one.get("properties") or {} for one in features]
     columns = {name: [one.get(name) for one in properties] for name in {name: 0 for one in properties for name in one}}
     crs = (document.get("crs") or {}).get("properties", {}).get("name") if isinstance(document, dict) else None
     return shapes, columns, crs and _known_crs(str(crs))
+
+
+def _shape(outline: Any, number: int) -> Any:
+    try:
+        with quiet():
+            shape = outline and shapely.geometry.shape(outline)
+        if not np.isfinite(shapely.get_coordinates(shape)).all():
+            raise ValueError("a coordinate is not a number")
+    except (AttributeError, KeyError, TypeError, ValueError, shapely.errors.ShapelyError) as error:
+        raise ImageError(f"feature {number} has no valid GeoJSON geometry ({error}); mend or remove it") from error
+    return shape
 
 
 def _known_crs(name: str) -> str:
