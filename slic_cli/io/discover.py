@@ -78,9 +78,10 @@ def discover(
     inputs = _without_parts(inputs)
     if stack:
         inputs = _stacked(inputs)
-    inputs += [one._replace(name=_name_of_absent(base, one)) for one in absent]
-    # Of two inputs with one name the first counts, so one that exists comes before one that does not.
-    inputs = sorted({one.name: one for one in reversed(inputs)}.values(), key=lambda one: one.name)
+    by_name = _by_name(inputs)
+    for one in absent:
+        by_name.setdefault(name := _name_of_absent(base, one), one._replace(name=name))
+    inputs = [by_name[name] for name in sorted(by_name)]
     if not inputs and not walker.unreadable:
         passed = f" ({walker.passed_over} other files were passed over)" if walker.passed_over else ""
         raise UsageError(f"no images in {', '.join(list(paths.values())[:5]) or 'the inputs'}{passed}")
@@ -115,6 +116,15 @@ class _Named:
             if (ending := next((one for one in endings if os.path.isfile(location[:-4] + one)), None)) is not None:
                 path, location, leaf = (text[:-4] + ending for text in (path, location, leaf))
         return Input("", path, location, parts=self._siblings(folder).of(leaf)), True
+
+
+def _by_name(inputs: list[Input]) -> dict[str, Input]:
+    """An input may be given twice. But a.tar, a.zip and a folder a must not hide each other's images."""
+    by_name: dict[str, Input] = {}
+    for one in inputs:
+        if (first := by_name.setdefault(one.name, one)).location != one.location:
+            raise UsageError(f"{first.path} and {one.path} would both be named {one.name}: rename or leave out one")
+    return by_name
 
 
 def _as_folder(image: Input) -> str:

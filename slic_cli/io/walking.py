@@ -128,6 +128,7 @@ class Walker:
         for leaf in leaves:
             where = name + leaf.replace(":", "_"), path + inner + leaf, location + inner + leaf
             entry = Input(*where, "member", siblings.of(leaf), held[leaf])
+            self.passed_over -= len(entry.parts)
             if all(step.strip(". ") for step in steps):
                 yield entry
             else:

@@ -13,7 +13,7 @@ import pytest
 import tifffile
 from PIL import Image, PngImagePlugin
 
-from slic_cli.errors import ImageError, SettingError
+from slic_cli.errors import ImageError, SettingError, UsageError
 from slic_cli.io import file, fingerprint
 from slic_cli.io.discover import discover, parse_list
 from slic_cli.io.formats import png
@@ -114,6 +114,8 @@ def test_an_archive_is_a_folder_that_cannot_be_left(tmp_path):
     assert [one.name for one in both.inputs] == [f"{a}/{b}" for a in "ab" for b in ("C_/d.png", "top.png", "x/0.jpg")]
     assert [".." in one.name for one, _ in both.unreadable] == [False] * 4
     assert locate(both.inputs[2].location).member == both.inputs[2].member
+    with pytest.raises(UsageError, match="would both be named"):
+        found(tmp_path / "a.tar", shutil.copy(tmp_path / "b.zip", tmp_path / "a.zip"))
     (tmp_path / "a.tar").write_bytes((tmp_path / "a.tar").read_bytes()[:1024])
     assert "truncated" in found(tmp_path / "a.tar").unreadable[0][1]
 
