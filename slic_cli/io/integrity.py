@@ -9,6 +9,7 @@ from contextlib import closing
 from io import BytesIO
 from pathlib import Path
 
+from slic_cli.errors import ImageError
 from slic_cli.io.fingerprint import digest, file_digest
 from slic_cli.io.source import open_stored
 
@@ -87,13 +88,16 @@ def _is_whole(path: str, written: str) -> bool:
         sizes = [member.stat().st_size for member in _members(path)]
         if len(sizes) < int(written.split(":")[1]) or not all(sizes):
             return False
-    _decode(path, "volume" if extension in (".npy", ".tif", ".gz", ".nrrd") else None)
+    try:
+        _decode(path, "volume" if extension in (".npy", ".tif", ".gz", ".nrrd") else None)
+    except ImageError:
+        _decode(path, "each")  # a time series of volumes has too many axes for one volume
     return True
 
 
 def _decode(path: str, frames: str | None) -> None:
     with open_stored(path, frames) as source:
-        shape = source.header.shape
+        shape = source.header.extent
         steps = shape if source.header.chunks is None else (*[1] * (len(shape) - 2), _WINDOW, _WINDOW)
         spans = (
             [slice(start, min(start + step, length)) for start in range(0, length, step)]

@@ -12,6 +12,8 @@ from slic_cli.io.source import open_stored
 from slic_cli.raster import Array
 from slic_cli.settings import Settings
 
+_SLAB_PIXELS = 1 << 26
+
 
 @dataclass(frozen=True)
 class StoredLabels:
@@ -26,18 +28,20 @@ class StoredLabels:
     def open(cls, path: str, shape: Sequence[int], superpixels: int, settings: Settings) -> "StoredLabels":
         labels = cls(path, tuple(shape), superpixels, settings.start_label)
         if settings.cleanup == "none":  # which leaves gaps among the ids
-            return replace(labels, count=int(replace(labels, count=math.prod(shape)).read().max()) + 1)
+            unbounded, step = replace(labels, count=math.prod(shape)), max(1, _SLAB_PIXELS // math.prod(shape[1:]))
+            slabs = (unbounded.read((slice(start, start + step),)) for start in range(0, shape[0], step))
+            return replace(labels, count=max(int(slab.max()) for slab in slabs) + 1)
         return labels
 
     def read(self, window: tuple[slice | EllipsisType, ...] | None = None) -> Array:
         spans = [*(span for span in window or () if isinstance(span, slice)), *[slice(None)] * len(self.shape)]
         box = tuple(slice(*span.indices(length)[:2]) for span, length in zip(spans, self.shape, strict=False))
         try:
-            with open_stored(self.path, "volume" if len(self.shape) > 2 else None) as source:
+            with open_stored(self.path, {3: "volume", 4: "each"}.get(len(self.shape))) as source:
                 header = source.header
-                if header.shape == self.shape and header.bands == 1:
+                if header.extent == self.shape and header.bands == 1:
                     stored = source.read(box).pixels[..., 0]
-                elif header.pixels * header.bands == math.prod(self.shape):  # such as a stack of one slice
+                elif math.prod(header.extent) * header.bands == math.prod(self.shape):  # such as a stack of one slice
                     stored = source.read().pixels.reshape(self.shape)[box]
                 else:
                     raise ImageError("it has been edited, and has another size")

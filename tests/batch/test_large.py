@@ -189,3 +189,12 @@ def test_a_folder_as_output_is_repaired_and_replaced_whole(tmp_path, options):
     slic(*command, "-k", 12)
     assert zarr.open_group(out / "labels/a.ome.zarr", mode="r")["0"][:].max() == 11
     assert os.listdir(out / "labels") == ["a.ome.zarr"]
+
+
+def test_outputs_are_added_to_a_time_series_of_volumes(tmp_path):
+    values = photo()[:96, :16, 0].reshape(2, 4, 12, 16)
+    tifffile.imwrite(tmp_path / "a.tif", values, imagej=True, metadata={"axes": "TZYX"})
+    for out, kinds in (("once", "labels,features"), ("added", "labels"), ("added", "features")):
+        (record,) = segment_files(tmp_path / "a.tif", tmp_path / out, frames="each", n_segments=4, save=kinds)
+        assert (record["error"], record["shape"]) == (None, [2, 4, 12, 16])
+    assert contents(tmp_path / "added") == contents(tmp_path / "once")
