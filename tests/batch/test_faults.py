@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-from slic_cli.io.inputs import Input
 
 from slic_cli import system
 from slic_cli.batch import capacity
 from slic_cli.batch.config import Job, RunConfig
+from slic_cli.io.inputs import Input
 from slic_cli.options import Reading, Writing
 from slic_cli.settings import Settings
 from tests.support import (

@@ -177,6 +177,7 @@ def test_a_closed_pipe_is_silent(here):
     process = start("segment", crops(here / "many", 200), "--out", "out", "--json")
     process.stdout.readline()
     process.stdout.close()
+    process.stdout = None  # or `communicate` would read it on Windows
     assert (process.communicate(timeout=30)[1], process.returncode) == (b"", 141)
 
 
