@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from slic_cli.core.arrays import Positions
 from slic_cli.errors import ImageError, SettingError
-from slic_cli.pipeline import Prepared, prepare, segment_many, segment_one
+from slic_cli.pipeline import prepare, prepare_many, segment_many, segment_one
 from slic_cli.raster import ChannelAxis, Raster, from_array
 from slic_cli.result import Result
 from slic_cli.results import Batch
@@ -94,13 +94,13 @@ def segment_batch(
             f"cannot tell the axes of images of shape {tuple(np.shape(each[0]))}: pass channel_axis=1 for "
             "(N, C, H, W), channel_axis=-1 for bands last, or channel_axis=None for volumes"
         )
-    prepared: list[Prepared] = []
+    rasters: list[Raster] = []
     try:
         for image, own_mask in zip(each, _each_mask(mask, each, channel_axis), strict=True):
-            prepared.append(prepare(masked_raster(image, own_mask, channel_axis, chosen), chosen))
+            rasters.append(masked_raster(image, own_mask, channel_axis, chosen))
     except ImageError as error:
-        raise ImageError(f"image {len(prepared)} of the batch: {error}") from None
-    return Batch(segment_many(prepared, chosen))
+        raise ImageError(f"image {len(rasters)} of the batch: {error}") from None
+    return Batch(segment_many(prepare_many(rasters, chosen), chosen))
 
 
 def masked_raster(image: ArrayLike, mask: ArrayLike | None, channel_axis: ChannelAxis, settings: Settings) -> Raster:

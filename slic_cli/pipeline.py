@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from slic_cli.core.arrays import INVALID, Mask, Pixels, Positions
-from slic_cli.core.color import Tone, choose_tone
+from slic_cli.core.color import Tone
+from slic_cli.core.tones import choose_tones
 from slic_cli.core.grid import plan_grid
 from slic_cli.core.islands import Budget, plan_budget
 from slic_cli.core.reduce import choose_steps
@@ -55,7 +56,14 @@ def choose_spacing(axes: int, own: tuple[float, ...] | None, settings: Settings)
 
 
 def prepare(raster: Raster, settings: Settings) -> Prepared:
-    return Prepared(raster, choose_tone(raster, settings), choose_spacing(len(raster.shape), raster.spacing, settings))
+    return prepare_many([raster], settings)[0]
+
+
+def prepare_many(rasters: Sequence[Raster], settings: Settings) -> list[Prepared]:
+    return [
+        Prepared(raster, tone, choose_spacing(raster.pixels.ndim - 1, raster.spacing, settings))
+        for raster, tone in zip(rasters, choose_tones(rasters, settings), strict=True)
+    ]
 
 
 def segment_one(image: Prepared, settings: Settings, seeds: Positions | None = None) -> Result:
@@ -64,7 +72,12 @@ def segment_one(image: Prepared, settings: Settings, seeds: Positions | None = N
 
 def segment_many(images: Sequence[Prepared], settings: Settings) -> list[Result]:
     """The same results as `segment_one` gives, but several times sooner for small images."""
-    tasks = [_plan(image, settings, None) for image in images]
+    tasks: list[_Task] = []
+    for image in images:
+        # Images of one size and mask have one plan, and making it again would take much of a thumbnail's time.
+        last = tasks[-1].image if tasks else None
+        same = last is not None and _have_one_plan(image, last)
+        tasks.append(_Task(image, *tasks[-1][1:]) if same else _plan(image, settings, None))
     alike: dict[Hashable, list[int]] = defaultdict(list)
     for index, (image, _, budget, plan) in enumerate(tasks):
         pixels, tone = image.raster.pixels, image.tone
@@ -78,6 +91,11 @@ def segment_many(images: Sequence[Prepared], settings: Settings) -> list[Result]
             stack = indices[start : start + size]
             results.update(zip(stack, _run([tasks[index] for index in stack], settings), strict=True))
     return [results[index] for index in range(len(images))]
+
+
+def _have_one_plan(one: Prepared, other: Prepared) -> bool:
+    ours, theirs = ((it.raster.pixels.shape, it.spacing, it.raster.metres) for it in (one, other))
+    return one.raster.valid is other.raster.valid and ours == theirs
 
 
 def stack_size(image: Prepared, settings: Settings) -> int:

@@ -106,7 +106,11 @@ class Tone:
 
     def keeps(self, dtype: np.dtype[np.generic]) -> bool:
         """Whether values of this type are levels already."""
-        return dtype == np.uint8 and set(self.low) == {0} and set(self.high) == {255}
+        return dtype.char == "B" and self._is_0_to_255
+
+    @cached_property
+    def _is_0_to_255(self) -> bool:
+        return set(self.low) == {0} and set(self.high) == {255}
 
     def levels(self, values: Pixels, band_axis: int = -1) -> tuple[Levels, int]:
         """Levels for values of the tone's bands, and the level of white. NaN becomes black."""
@@ -141,38 +145,3 @@ class Tone:
     def colors(self, values: Pixels) -> Colors:
         """Working colours (features, n) for (n, bands) values of the tone's bands."""
         return self.space(*self.levels(np.ascontiguousarray(values.T), band_axis=0))
-
-
-def choose_tone(raster: Raster, settings: Settings) -> Tone:
-    count = raster.pixels.shape[-1]
-    asked = tuple(range(count)) if settings.bands is None else tuple(band - 1 for band in settings.bands)
-    if max(asked) >= count:
-        raise ImageError(f"bands (--bands) asks for band {max(asked) + 1}, but the image has {count}")
-    bands = tuple(band for band in asked if band not in raster.empty_bands) or asked
-    is_rgb = raster.is_rgb and bands == (0, 1, 2) and settings.color_space != "bands"
-    if is_rgb:
-        space = SPACES[settings.color_space]
-    else:
-        bands = informative_bands(raster.pixels, raster.valid, bands)
-        space = lightness if len(bands) == 1 and settings.color_space == "lab" else plain
-    if isinstance(settings.value_range, tuple):
-        blacks, whites = zip(*_given_ranges(settings.value_range, asked, bands, count), strict=True)
-        return Tone(bands, blacks, whites, space)
-    # A photograph's values say how bright it is meant to look. A sensor's are in units of its own.
-    is_picture = is_rgb or (count == 1 and raster.metres is None)
-    low, high = find_ranges(pick_bands(raster.pixels, bands), raster.valid, together=is_rgb, is_picture=is_picture)
-    return Tone(bands, tuple(low.tolist()), tuple(high.tolist()), space)
-
-
-def _given_ranges(
-    given: tuple[Any, ...], asked: tuple[int, ...], used: tuple[int, ...], count: int
-) -> list[tuple[float, float]]:
-    """One range serves all bands. Several are for the bands that were `asked` for, or else for all `count` of them."""
-    ranges = given if isinstance(given[0], tuple) else (given,) * len(asked)
-    if len(ranges) not in (len(asked), count):
-        raise ImageError(
-            f"value_range (--value-range) has {len(ranges)} ranges, but {len(asked)} bands are clustered on: "
-            "give one range, or one for each band"
-        )
-    of_band = dict(zip(asked if len(ranges) == len(asked) else range(count), ranges, strict=True))
-    return [of_band[band] for band in used]

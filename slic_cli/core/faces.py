@@ -12,7 +12,7 @@ from slic_cli.raster import Array
 
 def label_type(count: int) -> np.dtype[np.signedinteger]:
     """The narrower type that holds ids up to `count`. Passes over a label map take time in proportion to its bytes."""
-    return np.dtype(np.int16 if count < np.iinfo(np.int16).max else np.int32)
+    return np.dtype(np.int16 if count < (1 << 15) - 1 else np.int32)
 
 
 def along(axis: int, part: slice | int) -> tuple[slice | int, ...]:

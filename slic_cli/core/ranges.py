@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -28,51 +29,56 @@ def type_range(dtype: np.dtype[np.generic]) -> tuple[float, float]:
 
 
 def find_ranges(
-    pixels: Pixels, valid: Mask | None, *, together: bool, is_picture: bool = True
+    images: Sequence[Pixels], valid: Mask | None, *, together: bool, is_picture: bool = True
 ) -> tuple[Floats, Floats]:
-    """Black and white for each band of (*shape, bands) pixels, or one pair for all of them if `together`.
+    """(images, bands) black and white for (*shape, bands) images that share a shape, a type and a mask.
 
-    A picture leans towards its type's range. Measurements get the same range whatever type they are stored in.
+    If `together`, an image's bands get one pair. A picture leans towards its type's range, while measurements get
+    the same range whatever type they are stored in. Several images are only quicker; each gets what it would alone.
     """
-    black, white = type_range(pixels.dtype)
-    nominal = np.full(pixels.shape[-1], black), np.full(pixels.shape[-1], white)
-    if (is_picture and pixels.dtype.itemsize == 1) or (valid is not None and not valid.any()):
-        return nominal
-    values, neighbours = _sample(pixels, valid)
-    trust = (
-        _trust_in_type(values, black, white, is_rgb_float=together and pixels.dtype.kind == "f") if is_picture else 0
-    )
-    if trust == 1:
-        return nominal
-    low, high = _robust_ranges(pixels, valid, values, neighbours)
-    if together:
-        low, high = np.full(len(low), low.min()), np.full(len(low), high.max())
+    (black, white), shape = type_range(images[0].dtype), (len(images), images[0].shape[-1])
+    if (is_picture and images[0].dtype.itemsize == 1) or (valid is not None and not valid.any()):
+        return np.full(shape, black), np.full(shape, white)
+    chosen = spread_sample(images[0].shape[:-1], valid, _SAMPLE_PIXELS)
+    values, trust = _values_at(images, chosen), np.zeros(len(images))
     if is_picture:
-        share, overflow = (high[0] - low[0]) / (white - black), max(black - low[0], high[0] - white) / (white - black)
-        trust = max(trust, _ramp(share, 0.25, 0.5) * _ramp(overflow, 0.2, 0.02))
-    return nominal if trust == 1 else (low + trust * (black - low), high + trust * (white - high))
+        trust = _trust_in_type(values.reshape(len(images), -1), black, white, together and images[0].dtype.kind == "f")
+    if trust.min() == 1:
+        return np.full(shape, black), np.full(shape, white)
+    after = np.minimum(chosen + 1, images[0].size // shape[1] - 1)
+    neighbours = _values_at(images, after if valid is None else np.where(valid.ravel()[after], after, chosen))
+    low, high = _robust_ranges(images, valid, values, neighbours)
+    if together:
+        low[:], high[:] = low.min(axis=1, keepdims=True), high.max(axis=1, keepdims=True)
+    if is_picture:
+        share, overflow = high[:, 0] - low[:, 0], np.maximum(black - low[:, 0], high[:, 0] - white)
+        trust = np.maximum(trust, _ramp(share / (white - black), 0.25, 0.5) * _ramp(overflow / (white - black), 0.2, 0.02))
+    trust = trust[:, None]
+    return low * (1 - trust) + black * trust, high * (1 - trust) + white * trust
 
 
-def _ramp(value: float, start: float, end: float) -> float:
+def _ramp(values: Floats, start: float, end: float) -> Floats:
     """0 at `start`, 1 at `end`, and a slope between, so that a small change in an image is a small change here."""
-    return min(max(float(value - start) / (end - start), 0), 1)
+    return np.asarray(np.minimum(np.maximum((values - start) / (end - start), 0), 1))
 
 
-def _trust_in_type(values: Floats, black: float, white: float, *, is_rgb_float: bool) -> float:
-    """How sure it is, from 0 to 1, that a picture is meant to be shown on its type's range, however dark it is."""
-    levels = (values - black) * (255 / (white - black))
-    darkest, brightest = levels.min(), levels.max()
-    if darkest < -50 or brightest > 305:
-        return 0
+def _trust_in_type(values: Floats, black: float, white: float, is_rgb_float: bool) -> Floats:
+    """For each row of values: how sure it is, from 0 to 1, that this picture is meant for its type's range."""
+    scale = 255 / (white - black)
+    darkest, brightest = ((ends - black) * scale for ends in (values.min(axis=1), values.max(axis=1)))
+    fits = _ramp(np.maximum(-darkest, brightest - 255), 50, 15)
     # Colour from 0 to 1 is a photograph, unless it is so faint that 8 bits would show next to nothing.
-    if trust := is_rgb_float * _ramp(brightest - darkest, 1, 4) * _ramp(max(-darkest, brightest - 255), 50, 15):
+    trust = fits * _ramp(brightest - darkest, 1, 4) * is_rgb_float
+    if (trust == fits).all():
         return trust
     # Otherwise the evidence is that the values lie on or near the 256 levels. Black fits any scale, so is no evidence.
-    if brightest < 0.5 or not (levels := levels[levels >= 0.5][::7]).size:
-        return 0
-    nearness = 1 - 4 * np.abs(levels - np.rint(levels)).mean()  # 0 for values that fall anywhere
-    # Measurements that span just a level or two are near one by chance, so those must be exact.
-    return _ramp(nearness, 0.2, 0.5) if np.ptp(levels) > 3 else float(nearness > 0.9999)
+    levels = ((values[:, :: 7 if values.shape[1] > 2000 else 1] - black) * scale).clip(0, 256)
+    lit = levels >= 0.5
+    count = lit.sum(axis=1)
+    nearness = (count - 4 * (np.abs(levels - np.rint(levels)) * lit).sum(axis=1)) / np.maximum(count, 1)
+    # Values that fall anywhere score 0. Those that span just a level or two are near one by chance, so must be exact.
+    is_wide = brightest - np.where(lit, levels, 256).min(axis=1) > 3
+    return np.asarray(np.maximum(trust, fits * np.where(is_wide, _ramp(nearness, 0.2, 0.5), nearness > 0.9999)))
 
 
 def informative_bands(pixels: Pixels, valid: Mask | None, bands: tuple[int, ...]) -> tuple[int, ...]:
@@ -109,18 +115,13 @@ def spread_sample(shape: tuple[int, ...], valid: Mask | None, wanted: int) -> In
     return np.flatnonzero(valid.ravel()[first::stride]) * stride + first
 
 
-def _sample(pixels: Pixels, valid: Mask | None) -> tuple[Floats, Floats]:
-    """Valid pixels, and the pixel after each (itself if that is invalid), as (bands, n)."""
-    flat = pixels.reshape(-1, pixels.shape[-1])
-    chosen = spread_sample(pixels.shape[:-1], valid, _SAMPLE_PIXELS)
-    after = np.minimum(chosen + 1, len(flat) - 1)
-    if valid is not None:
-        after = np.where(valid.ravel()[after], after, chosen)
-    values, neighbours = (flat.take(at, axis=0).T.astype(np.float64, order="C") for at in (chosen, after))
-    return values, neighbours
+def _values_at(images: Sequence[Pixels], flat: Indices) -> Floats:
+    """(images * bands, n): the pixels at these flat indices."""
+    picked = np.array([image.reshape(-1, image.shape[-1]).take(flat, axis=0) for image in images])
+    return picked.swapaxes(1, 2).astype(np.float64, order="C").reshape(-1, len(flat))
 
 
-def _robust_ranges(pixels: Pixels, valid: Mask | None, values: Floats, neighbours: Floats) -> tuple[Floats, Floats]:
+def _robust_ranges(images: Sequence[Pixels], valid: Mask | None, values: Floats, neighbours: Floats) -> tuple[Floats, Floats]:
     """The range of each band without its tails and fill values, widened where that would leave little but noise."""
     low, high, fill_below, fill_above = _scene_ranges(np.sort(values, axis=1))
     ends = low[:, None], high[:, None]
@@ -134,16 +135,20 @@ def _robust_ranges(pixels: Pixels, valid: Mask | None, values: Floats, neighbour
     # and never to a fill value.
     noisy = width <= np.where(filled, _MOSTLY_NOISE, _ROUGH) * noise
     far = np.where(width <= _MOSTLY_NOISE * noise, _BEYOND_NOISE, _FAR_BRIGHTER) * width
-    darkest, brightest = low, high
-    if noisy.any() and (noisy & ~(_full_range(pixels) <= far)).any():
-        darkest, brightest = _object_extremes(pixels, valid, low)
+    darkest, brightest, shape = low, high, (len(images), -1)
+    if noisy.any():  # further images count as further bands
+        pixels = images[0] if len(images) == 1 else np.stack(images, axis=-2).reshape(*images[0].shape[:-1], -1)
+        if (noisy & ~(_full_range(pixels) <= far)).any():
+            darkest, brightest = _object_extremes(pixels, valid, low)
     room = np.where(noise > 0, _QUIET * noise, np.inf)
     wide_low, wide_high = np.clip(darkest, high - room, low), np.clip(brightest, high, low + room)
     has_objects = noisy & (brightest - darkest > far)
     blank = noisy & ~has_objects & (width <= _PURE_NOISE * noise)
     low = np.where(has_objects, wide_low, low - fill_below * _FILL_ROOM * width)
     high = np.where(has_objects, wide_high, high + fill_above * _FILL_ROOM * width)
-    return low, high if blank.all() else np.where(blank, low + _QUIET * noise, high)
+    # Pure noise must not outweigh a band with structure, but an image of nothing else keeps its contrast.
+    blank = (blank.reshape(shape) & ~blank.reshape(shape).all(axis=1, keepdims=True)).ravel()
+    return low.reshape(shape), np.where(blank, low + _QUIET * noise, high).reshape(shape)
 
 
 def _scene_ranges(ordered: Floats) -> tuple[Floats, Floats, Mask, Mask]:
@@ -156,7 +161,9 @@ def _scene_ranges(ordered: Floats) -> tuple[Floats, Floats, Mask, Mask]:
     low, high = ordered[:, tail].copy(), ordered[:, -1 - tail].copy()
     below, above = np.zeros(len(low), bool), np.zeros(len(low), bool)
     repeats_low, repeats_high = ((ordered == end[:, None]).sum(axis=1) >= max(2, tail // 2) for end in (low, high))
-    for band in np.flatnonzero(repeats_low | repeats_high):
+    # Only a band with a repeated end and a wide gap in its values needs a closer look.
+    gaps = np.diff(ordered, axis=1).max(axis=1, initial=0)
+    for band in np.flatnonzero((repeats_low | repeats_high) & (gaps > 0.1 * (high - low))):
         values = ordered[band]
         rest = values[values.searchsorted(low[band], "right") : values.searchsorted(high[band])]
         if len(rest) < _LEAST_SCENE * count:

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from slic_cli.core.arrays import Counts, Indices, Mask
-from slic_cli.core.color import Tone, choose_tone
+from slic_cli.core.color import Tone
+from slic_cli.core.tones import choose_tone
 from slic_cli.core.faces import along
 from slic_cli.core.islands import valid_pieces
 from slic_cli.core.kernels.runs import components
