@@ -11,11 +11,11 @@ import numpy as np
 
 from slic_cli.core.arrays import INVALID, Mask, Pixels, Positions
 from slic_cli.core.color import Tone
-from slic_cli.core.tones import choose_tones
 from slic_cli.core.grid import plan_grid
 from slic_cli.core.islands import Budget, plan_budget
 from slic_cli.core.reduce import choose_steps
 from slic_cli.core.slic import Plan, Stack, Superpixels, slic
+from slic_cli.core.tones import choose_tones
 from slic_cli.core.tuning import tune
 from slic_cli.errors import ImageError
 from slic_cli.raster import Raster, Window, pick_bands

@@ -8,16 +8,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
 
 import numpy as np
 
 from slic_cli.core.arrays import Colors, Floats, Levels, Pixels
 from slic_cli.core.kernels.select import gather
-from slic_cli.core.ranges import find_ranges, informative_bands
-from slic_cli.errors import ImageError
-from slic_cli.raster import Raster, pick_bands
-from slic_cli.settings import Settings
 
 # A whole multiple of 255, so that 8-bit data gives the same colours in whatever type it is stored.
 DEEP_WHITE = 255 * 256

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 from isal import isal_zlib
 
-from slic_cli.errors import ImageError
 from slic_cli.io.header import whole
 from slic_cli.io.scene import Scene
 from slic_cli.io.sinks import tiff
@@ -20,7 +19,7 @@ from slic_cli.outputs import joining, kinds
 from slic_cli.outputs.memory import Product
 from slic_cli.outputs.plan import Plan
 from slic_cli.outputs.staging import Temporary, stage_tag
-from slic_cli.pipeline import Prepared, prepare, segment_many
+from slic_cli.pipeline import prepare_many, segment_many
 from slic_cli.raster import Array
 from slic_cli.regions.labelled import LabelledImage
 from slic_cli.regions.stacked import stacked_features, stacked_graph
@@ -144,12 +143,8 @@ def _chunk(job: _Job, frames: tuple[int, int]) -> Arrays:
 
 def _label(job: _Job, start: int, stop: int) -> tuple[Sequence[LabelledImage], int]:
     """The frames with their labels, and the most iterations that any took."""
-    settings, frames = job.plan.settings, list[Prepared]()
-    for index, raster in enumerate(job.scene.read_frames(start, stop), start):
-        try:
-            frames.append(prepare(raster, settings))
-        except ImageError as error:
-            raise ImageError(f"frame {index}: {error}") from error
+    settings = job.plan.settings
+    frames = prepare_many(job.scene.read_frames(start, stop), settings)
     if job.stored is None:
         results = segment_many(frames, settings)
         return results, max(result.iterations for result in results)

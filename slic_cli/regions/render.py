@@ -17,7 +17,7 @@ def display_tone(raster: Raster, tone: Tone) -> Tone:
     if raster.is_rgb:
         low, high = tone.low[0], tone.high[0]
         if tone.bands != (0, 1, 2) or len(set(zip(tone.low, tone.high, strict=True))) > 1:
-            low, high = (float(ends[0]) for ends in find_ranges(raster.pixels, raster.valid, together=True))
+            low, high = (float(ends[0, 0]) for ends in find_ranges([raster.pixels], raster.valid, together=True))
         black, white = type_range(raster.pixels.dtype)
         # Stretching a pale picture would change its colours.
         if raster.pixels.dtype == np.uint8 or (black == 0 <= low and white / 2 <= high <= white):

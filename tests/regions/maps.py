@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 from scipy import ndimage
 
-from slic_cli.core.color import choose_tone
+from slic_cli.core.tones import choose_tone
 from slic_cli.raster import Raster
 from slic_cli.regions import LabelledImage
 from slic_cli.settings import Settings
