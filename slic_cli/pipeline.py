@@ -157,7 +157,10 @@ def _plan_any(
 def _run(tasks: list[_Task], settings: Settings) -> list[Result]:
     if (plan := tasks[0].plan) is None:
         shape = tasks[0].image.raster.shape
-        found = [Superpixels(np.full(shape, INVALID, np.int32), np.zeros((0, len(shape))), np.zeros((1, 0)), []) for _ in tasks]
+        found = [
+            Superpixels(np.full(shape, INVALID, np.int32), np.zeros((0, len(shape))), np.zeros((1, 0)), [])
+            for _ in tasks
+        ]
         return [_result(task.image, None, one, settings) for task, one in zip(tasks, found, strict=True)]
     budgets = [task.budget for task in tasks]
     stack = Stack(

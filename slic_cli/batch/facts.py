@@ -8,8 +8,9 @@ import numpy as np
 from slic_cli.batch.config import RunConfig
 from slic_cli.batch.decide import Decision
 from slic_cli.batch.records import Facts, Made, Sources
-from slic_cli.core.color import Tone, choose_tone
+from slic_cli.core.color import Tone
 from slic_cli.core.slic import ALGORITHM_VERSION
+from slic_cli.core.tones import choose_tone
 from slic_cli.errors import ImageError
 from slic_cli.io.header import Header
 from slic_cli.raster import Raster

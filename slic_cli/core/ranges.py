@@ -52,7 +52,9 @@ def find_ranges(
         low[:], high[:] = low.min(axis=1, keepdims=True), high.max(axis=1, keepdims=True)
     if is_picture:
         share, overflow = high[:, 0] - low[:, 0], np.maximum(black - low[:, 0], high[:, 0] - white)
-        trust = np.maximum(trust, _ramp(share / (white - black), 0.25, 0.5) * _ramp(overflow / (white - black), 0.2, 0.02))
+        trust = np.maximum(
+            trust, _ramp(share / (white - black), 0.25, 0.5) * _ramp(overflow / (white - black), 0.2, 0.02)
+        )
     trust = trust[:, None]
     return low * (1 - trust) + black * trust, high * (1 - trust) + white * trust
 
@@ -121,7 +123,9 @@ def _values_at(images: Sequence[Pixels], flat: Indices) -> Floats:
     return picked.swapaxes(1, 2).astype(np.float64, order="C").reshape(-1, len(flat))
 
 
-def _robust_ranges(images: Sequence[Pixels], valid: Mask | None, values: Floats, neighbours: Floats) -> tuple[Floats, Floats]:
+def _robust_ranges(
+    images: Sequence[Pixels], valid: Mask | None, values: Floats, neighbours: Floats
+) -> tuple[Floats, Floats]:
     """The range of each band without its tails and fill values, widened where that would leave little but noise."""
     low, high, fill_below, fill_above = _scene_ranges(np.sort(values, axis=1))
     ends = low[:, None], high[:, None]

@@ -7,11 +7,11 @@ import numpy as np
 
 from slic_cli.core.arrays import Counts, Indices, Mask
 from slic_cli.core.color import Tone
-from slic_cli.core.tones import choose_tone
 from slic_cli.core.faces import along
 from slic_cli.core.islands import valid_pieces
 from slic_cli.core.kernels.runs import components
 from slic_cli.core.ranges import spread_sample
+from slic_cli.core.tones import choose_tone
 from slic_cli.io.scene import Scene
 from slic_cli.raster import Raster, Window
 from slic_cli.scratch import Arrays, Scratch

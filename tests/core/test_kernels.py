@@ -8,10 +8,10 @@ from scipy import ndimage
 from skimage import measure
 
 from slic_cli.core.distance import euclidean
+from slic_cli.core.faces import find_runs
 from slic_cli.core.grid import Metric
 from slic_cli.core.kernels import blur, candidates, duel, select, topology
 from slic_cli.core.kernels.tiles import Tiling
-from slic_cli.core.faces import find_runs
 from slic_cli.core.pieces import exact_sums, find_pieces, pieces_of_runs
 from slic_cli.core.seeds import lattice_seeds
 
