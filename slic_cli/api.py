@@ -1,6 +1,7 @@
 """`segment` and `segment_batch`: arrays and keywords in, results out."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from slic_cli.raster import ChannelAxis, Raster, from_array
 from slic_cli.result import Result
 from slic_cli.results import Batch
 from slic_cli.settings import Settings, reject_unknown
+
+_PLAIN_TYPES = (int, float, str, bool, type(None))
 
 
 def segment(
@@ -113,10 +116,18 @@ def masked_raster(image: ArrayLike, mask: ArrayLike | None, channel_axis: Channe
 
 
 def _settings(n_segments: int | None, compactness: float, keywords: dict[str, Any]) -> Settings:
-    keywords.update(n_segments=n_segments, compactness=compactness)
+    """Checking settings takes a tenth of a small image's time, so those made of plain values are remembered."""
+    is_plain = all(type(value) in _PLAIN_TYPES for value in (n_segments, compactness, *keywords.values()))
+    return (_remembered if is_plain else _checked_settings)(n_segments=n_segments, compactness=compactness, **keywords)
+
+
+def _checked_settings(**keywords: Any) -> Settings:
     chosen = Settings.take_from(keywords)
     reject_unknown(keywords)
     return chosen
+
+
+_remembered = lru_cache(maxsize=16, typed=True)(_checked_settings)
 
 
 def _each_image(images: Any) -> list[Any]:

@@ -23,7 +23,7 @@ from slic_cli.result import Result
 from slic_cli.settings import Settings
 
 # Images go through the core together, which shares the fixed cost of its many NumPy calls. More would spill the cache.
-_STACK_VALUES, _STACK_SUPERPIXELS = 3 << 20, 10_000
+_STACK_VALUES, _STACK_SUPERPIXELS = 3 << 20, 5000
 # A masked image of up to this many pixels is stacked with others, and a larger one is cropped to its mask.
 _STACKED_MASK_PIXELS = 256 * 256
 # Masks of about one area share a grid, whose cell is rounded to one of this many sizes in each doubling.

@@ -55,7 +55,7 @@ def assign(points: Points, centers: Features, table: Indices, search: Search, sp
         if order is not None and least.max() > OUTSIDE_WINDOW / 2:
             winners[least > OUTSIDE_WINDOW / 2] = INVALID
         labels[tiles] = winners
-    labels |= points.valid.view(np.int8) - 1  # -1 has every bit set
+    labels |= points.invalid_bits
     return labels
 
 

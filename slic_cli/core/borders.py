@@ -1,5 +1,7 @@
 """Tidy the borders after the clean-up: a border pixel moves to a neighbouring superpixel that suits it better."""
 
+from typing import Any
+
 import numpy as np
 
 from slic_cli.core.arrays import INVALID, Features, Indices, Labels
@@ -24,34 +26,30 @@ def sweep_borders(
     framed[inner] = labels
     features = np.empty((len(metric.weights), *shape), np.float32)
     features[: metric.bands, *inner] = copy.colors
-    for plane, positions in zip(features[metric.bands :], np.indices(shape[1:], np.float32, sparse=True), strict=True):
-        plane[...] = positions - 1
-    flat, features = framed.ravel(), features.reshape(len(features), -1)
+    for axis, plane in enumerate(features[metric.bands :], 1):
+        plane[...] = np.arange(-1, shape[axis] - 1, dtype=np.float32).reshape(-1, *(1,) * (len(shape) - 1 - axis))
     offsets = (neighbour_offsets(len(shape) - 1) @ [stride_of(shape, axis) for axis in range(1, len(shape))])[:, None]
-    totals = np.concatenate([pieces.sums, pieces.area[None]])[:, 1:]
+    flat, features = framed.ravel(), features.reshape(len(features), -1)
+    area, sums = pieces.area[1:], pieces.sums[:, 1:]
+    axes, squared_m = len(shape) - 1, np.float32(compactness**2)
 
     for _ in range(tuning.sweeps):
         at, rival = _border_pixels(flat, shape)
-        own, table = gather(flat, at), scaled_means(totals[:-1] / totals[-1], metric)
+        own, table = gather(flat, at), scaled_means(sums / area, metric)
         scaled = gather(features, at, 1)
         scaled *= metric.scale
         gain, by_position, _ = leans(scaled, own, rival, table, metric.bands)
         gain += by_position * np.float32(tuning.sweep_position_weight)
-        beside = gather(flat, at + offsets[: 2 * (len(shape) - 1)])
+        beside = gather(flat, at + offsets[: 2 * axes])
         support = np.add.reduce((beside == rival).view(np.int8) - (beside == own).view(np.int8), dtype=np.int8)
-        gain += support * np.float32(tuning.sweep_reward * compactness**2)
-        before, wish = flat.copy(), (gain > TIE * compactness**2).nonzero()[0]
+        gain += support * (tuning.sweep_reward * squared_m)
+        wish = (gain > TIE * squared_m).nonzero()[0]
         _move(flat, shape, offsets, at[wish], rival[wish])
-        moved = (flat != before).nonzero()[0]
-        change = np.ones((len(totals), 2, len(moved)))
-        change[:-1] = gather(features, moved, 1)[:, None]
-        change[:, 1] *= -1
-        totals += sum_by(
-            np.concatenate([flat[moved], before[moved]], dtype=np.intp),
-            change.reshape(len(totals), -1),
-            totals.shape[1],
-        )
-    return np.ascontiguousarray(framed[inner]), totals[:-1] / totals[-1]
+        if tuning.sweeps > 1:  # a single sweep barely changes the means
+            labelled = (flat != INVALID).nonzero()[0]
+            totals = sum_by(flat[labelled].astype(np.intp), [None, *gather(features, labelled, 1)], len(area))
+            area, sums = totals[0], totals[1:]
+    return np.ascontiguousarray(framed[inner]), sums / area
 
 
 def _border_pixels(flat: Labels, shape: tuple[int, ...]) -> tuple[Indices, Labels]:
@@ -71,10 +69,12 @@ def _move(flat: Labels, shape: tuple[int, ...], offsets: Indices, at: Indices, r
     Pixels whose coordinates are odd and even alike are never neighbours, so each such group can move at once.
     """
     axes = len(shape) - 1
-    group = sum((coordinate & 1) << axis for axis, coordinate in enumerate(unravel(at, shape)[1:]))
-    for turn in range(2**axes):
-        chosen = np.flatnonzero(group == turn)
-        pixels, labels = at[chosen], rival[chosen]
-        around = gather(flat, pixels + offsets)
-        allowed = can_leave(around == flat[pixels], axes) & (around[: 2 * axes] == labels).any(axis=0)
-        flat[pixels[allowed]] = labels[allowed]
+    group: Any = sum((coordinate & 1) << axis for axis, coordinate in enumerate(unravel(at, shape)[1:]))
+    order = np.argsort(group.astype(np.uint8), kind="stable")
+    at, rival, ends = at[order], rival[order], np.bincount(group).cumsum().tolist()
+    neighbours = at + offsets
+    for turn in map(slice, [0, *ends], ends):
+        pixels, around = at[turn], gather(flat, neighbours[:, turn])
+        own = gather(flat, pixels)
+        allowed = can_leave(around == own, axes) & np.logical_or.reduce(around[: 2 * axes] == rival[turn])
+        flat[pixels[allowed]] = rival[turn][allowed]

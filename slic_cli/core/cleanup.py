@@ -48,7 +48,7 @@ def clean_up(labels: Labels, counts: Counts, how: Cleanup) -> tuple[Labels, Piec
         if how.kept_ids and anchors is not None and label is not None:
             ids = _ids_from_labels(into, len(merged), label, anchors, how)
             order = ids.argsort()
-            merged = merged.merged(order.argsort(), order, with_edges=False)
+            merged = merged.merged(order.argsort(), order)
         ids = ids[into].astype(np.int32 if how.is_last else label_type(max(len(merged), how.kept_ids)))
         labels = gather(ids, runs.labels).repeat(runs.lengths).reshape(labels.shape)
         if not how.rule.min_area or len(merged) > counts.sum():

@@ -34,15 +34,15 @@ def cluster(
 
     history: list[Floats] = []
     iterations, running = np.zeros(images, int), np.ones(images, bool)
-    while len(history) < settings.max_iter and running.any():
+    while len(history) < min(settings.max_iter, tuning.enough) and running.any():
         stride = tuning.overshoot if len(history) == 1 else 1
         labels = centers.assign(sample)
         change = centers.move(sample, labels, running[image], stride) * full_size
-        moved = np.sqrt(np.bincount(image, np.einsum("fn,fn->n", change, change), images))
+        moved = np.sqrt(np.bincount(image, np.add.reduce(change * change), images))
         history.append(moved)
         iterations += running
         running &= moved >= tuning.threshold
-        if tuning.settled and len(history) > 1:
+        if tuning.settled and 1 < len(history) < tuning.enough:
             at_rest = _AT_REST * layout.reach[-1] * copy.steps[-1] * np.sqrt(np.bincount(image))
             running &= moved > stride * np.maximum(tuning.settled * history[0], at_rest)
     if tuning.sample_pixels:
@@ -85,7 +85,7 @@ class _Centers:
         self.features = _starting_centers(copy, layout.seeds)
         self._layout, self._metric, self._compactness = layout, metric, settings.compactness
         self._search = Search(DISTANCES[settings.distance], metric, None if tuning.sample_pixels else layout.reach)
-        self._snap = tuning.snap_centers
+        self._snap, self._is_short_run = tuning.snap_centers, tuning.sample_pixels
         self._previous: Labels | None = None
         # SLICO's largest squared colour distance in each cluster, over m². The first iteration is plain SLIC.
         self._spread = np.ones(self.features.shape[1], np.float32) if settings.distance == "adaptive" else None
@@ -96,7 +96,8 @@ class _Centers:
         if table is None:
             table = window_candidates(points.tiling, positions, layout.seeds.image, layout.reach)
         labels = assign(points, self.features, table[points.kept], self._search, self._spread)
-        adopt_strays(labels, points, positions, layout.seeds.image, self._metric)
+        if layout.leaves_gaps:
+            adopt_strays(labels, points, positions, layout.seeds.image, self._metric)
         return labels
 
     def move(self, points: Points, labels: Labels, moving: Mask, stride: float) -> Features:
@@ -113,12 +114,12 @@ class _Centers:
         return np.asarray(change)
 
     def _update_totals(self, points: Points, labels: Labels) -> None:
-        """Column 0 of the totals collects the invalid points. After the first time, only changes are summed."""
+        """Column 0 of the totals collects the invalid points. In a long run, only the few changes are summed."""
         previous, self._previous = self._previous, labels
         columns = self.features.shape[1]
-        if previous is None:
-            rows = itertools.chain(points.each_feature(), [None])
-            self._totals = sum_by(np.add(labels, 1, dtype=np.intp), rows, columns)
+        if previous is None or self._is_short_run:
+            rows = points.features if self._is_short_run else points.each_feature()
+            self._totals = sum_by(np.add(labels, 1, dtype=np.intp), itertools.chain(rows, [None]), columns)
             return
         changed = (labels != previous).nonzero()[0]
         values = [*points.features_at(changed), None]

@@ -22,6 +22,7 @@ _D65 = np.array([[0.95047], [1.0], [1.08883]])
 _SRGB_TO_XYZ = np.array([[0.412453, 0.35758, 0.180423], [0.212671, 0.71516, 0.072169], [0.019334, 0.119193, 0.950227]])
 _TO_RELATIVE_XYZ = (_SRGB_TO_XYZ / _D65).astype(np.float32)
 _TO_LAB = np.array([[0, 116, 0], [500, -500, 0], [0, 200, -200]], np.float32)
+_TOE = np.float32(0.008856)
 _LUMA = _TO_RELATIVE_XYZ[1:2]
 
 
@@ -37,7 +38,7 @@ def _linear_light(white: int) -> Floats:
 
 def _lab_curve(light: Floats) -> Floats:
     """CIE's cube root, which is a straight line near black. That line is a tangent, so `minimum` joins the two."""
-    root = light.clip(np.float32(0.008856), np.float32(2))
+    root = np.maximum(light, _TOE)
     # np.cbrt is six times slower than this on processors without AVX-512.
     np.log(root, out=root)
     root *= 1 / 3

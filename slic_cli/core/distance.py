@@ -21,7 +21,7 @@ def _products(near: Features, weights: Floats) -> Scorer:
     flat = near.reshape(len(near), -1)
     terms = np.empty((len(flat) + 1, flat.shape[1]), np.float32)
     np.multiply(flat, -2 * weights[:, None], out=terms[:-1])
-    np.einsum("fn,fn->n", flat, terms[:-1], out=terms[-1])
+    np.add.reduce(flat * terms[:-1], out=terms[-1])
     terms[-1] *= -0.5
     rows = terms.reshape(-1, *near.shape[1:]).transpose(1, 2, 0)
 

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
-from slic_cli.core.arrays import Counts, Floats, Indices, Positions
+from slic_cli.core.arrays import INVALID, Counts, Floats, Indices, Positions
 from slic_cli.core.grid import Grid
 from slic_cli.core.kernels.candidates import nearest_candidates
 from slic_cli.core.kernels.tiles import Tiling
@@ -35,6 +35,11 @@ class Layout:
     sample: Indices | None
     candidates: Indices | None
     reach: Floats
+
+    @cached_property
+    def leaves_gaps(self) -> bool:
+        """Whether some pixel may have no candidate at all."""
+        return self.candidates is None or bool((self.candidates[:, 0] == INVALID).any())
 
 
 def plan_layout(

@@ -39,14 +39,16 @@ def merge(pieces: Pieces, counts: Counts, rule: MergeRule, anchors: Mask | None 
     mean_area = np.maximum(np.bincount(pieces.image, pieces.area, len(counts)) / np.maximum(counts, 1), 1)
     surplus = np.bincount(pieces.image[1:], minlength=len(counts)) - counts
     into = np.arange(len(pieces))
-    while len(pieces.edges[0]) and (surplus.max() > 0 or rule.min_area):
+    unfinished = (surplus > 0) | bool(rule.min_area)
+    while len(pieces.edges[0]) and unfinished.any():
         root = _merge_round(pieces, surplus, anchors, mean_area, rule)
         is_kept = root == np.arange(len(root))
         if len(kept := is_kept.nonzero()[0]) == len(root):
             break
         joined = (is_kept.cumsum() - 1)[root]
         surplus = np.bincount(pieces.image[kept[1:]], minlength=len(counts)) - counts
-        pieces = pieces.merged(joined, kept, with_edges=bool(surplus.max() > 0 or rule.min_area))
+        unfinished = (surplus > 0) | bool(rule.min_area)
+        pieces = pieces.merged(joined, kept, edges_in=unfinished)
         into, anchors = joined[into], None if anchors is None else anchors[kept]
     return into, pieces
 
@@ -54,7 +56,7 @@ def merge(pieces: Pieces, counts: Counts, rule: MergeRule, anchors: Mask | None 
 def _merge_round(pieces: Pieces, surplus: Counts, anchors: Mask | None, mean_area: Floats, rule: MergeRule) -> Indices:
     """For one round: the piece that each ends up in, which may be itself."""
     (one, other), area, tuning = pieces.edges, pieces.area, rule.tuning
-    size = area / mean_area[pieces.image]
+    size = (area / mean_area[pieces.image]).astype(np.float32)
     rank = area if anchors is None else area + anchors * np.bincount(pieces.image, area)[pieces.image]
     if rule.min_area:
         rank = np.where(area < rule.min_area, area, rank)
@@ -62,9 +64,7 @@ def _merge_round(pieces: Pieces, surplus: Counts, anchors: Mask | None, mean_are
     # Each piece picks the best of the neighbours that outrank it.
     lesser = one + (other - one) * (gather(rank, one) >= gather(rank, other))
     greater = one + other - lesser
-    cost = _cost(pieces, lesser, greater, rule, use_ward=anchors is None)
-    if anchors is None and 2 * size.max() > tuning.largest:
-        cost[gather(size, one) + gather(size, other) > tuning.largest] *= _LAST
+    cost = _cost(pieces, lesser, greater, None if anchors is not None else size, rule)
     movers, edge = least_in_each_group(lesser, cost, len(area))
     picks = greater[edge]
 
@@ -125,19 +125,20 @@ def _without_chains(leaving: Indices, picks: Indices, price: Floats, weak: Mask)
     return np.asarray(weak[leaving] | (price <= np.minimum(cheapest[leaving], cheapest[picks])))
 
 
-def _cost(pieces: Pieces, lesser: Indices, greater: Indices, rule: MergeRule, *, use_ward: bool) -> Floats:
-    """How bad it is for each `lesser` piece to join its `greater` neighbour."""
+def _cost(pieces: Pieces, lesser: Indices, greater: Indices, size: Floats | None, rule: MergeRule) -> Floats:
+    """How bad it is for each `lesser` piece to join its `greater` neighbour. With `size`, by Ward's criterion."""
     if rule.by_size:
         return np.asarray(1 / pieces.area[greater])
     weights = rule.metric.color + np.float32(rule.tuning.position_weight) * rule.metric.position
     means = pieces.means * np.sqrt(weights)[:, None]
-    gap = gather(means, lesser, 1) - gather(means, greater, 1)
-    distance: Floats = np.add.reduce(np.square(gap, out=gap))
-    if not use_ward:
-        return distance
-    # Ward's criterion: what the merge adds to the clustering error.
-    inverse_area = 1 / np.maximum(pieces.area, 1, dtype=np.float32)
-    distance /= gather(inverse_area, lesser) + gather(inverse_area, greater)
-    # A long shared border makes a compact union.
-    distance /= pieces.sides.astype(np.float32) ** rule.tuning.border_power
-    return distance
+    gap = gather(means, lesser, 1)
+    gap -= gather(means, greater, 1)
+    cost: Floats = np.add.reduce(np.square(gap, out=gap))
+    if size is None:
+        return cost
+    # What the merge adds to the clustering error. A long shared border makes a compact union, so it counts in favour.
+    own, others = gather(size, lesser), gather(size, greater)
+    union = own + others
+    cost *= own * others / (union * np.sqrt(pieces.sides, dtype=np.float32))
+    cost[union > rule.tuning.largest] *= _LAST
+    return cost

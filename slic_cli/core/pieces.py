@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cc3d
 import numpy as np
 
-from slic_cli.core.arrays import Colors, ColorsAt, Counts, Features, Indices, Labels
+from slic_cli.core.arrays import Colors, ColorsAt, Counts, Features, Indices, Labels, Mask
 from slic_cli.core.faces import Runs, count_pairs, find_runs, label_pairs, sum_by, unravel
 from slic_cli.core.kernels.runs import number_runs, sum_pairs, touching_runs
 from slic_cli.core.kernels.select import gather
@@ -41,15 +41,16 @@ class Pieces:
     def means(self) -> Features:
         return np.asarray((self.sums / np.maximum(self.area, 1)).astype(np.float32))
 
-    def merged(self, into: Indices, kept: Indices, *, with_edges: bool = True) -> "Pieces":
-        """The pieces after each has joined number `into` of those `kept`."""
+    def merged(self, into: Indices, kept: Indices, edges_in: Mask | None = None) -> "Pieces":
+        """The pieces after each has joined number `into` of those `kept`. Only the images of `edges_in` keep edges."""
         sums = sum_by(into, [self.area, *self.sums], len(kept))
         sums[:, 0] = 0
-        one = other = sides = into[:0]
-        if with_edges:
-            one, other, sides = sum_pairs(
-                gather(into, self.edges[0]), gather(into, self.edges[1]), self.sides, len(kept)
-            )
+        (one, other), sides = self.edges, self.sides
+        if edges_in is not None and (wanted := np.count_nonzero(edges_in)) < len(edges_in):
+            chosen = edges_in[self.image][one].nonzero()[0] if wanted else slice(0)
+            one, other, sides = one[chosen], other[chosen], sides[chosen]
+        if len(one):
+            one, other, sides = sum_pairs(gather(into, one), gather(into, other), sides, len(kept))
         return Pieces(sums[0], sums[1:], self.image[kept], (one, other), sides)
 
 

@@ -1,5 +1,6 @@
 """The working copy that is clustered: every `step`-th pixel along each axis, blurred, in working colours."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -13,7 +14,9 @@ from slic_cli.core.kernels import blur
 from slic_cli.core.ranges import spread_sample
 from slic_cli.core.tuning import Tuning
 
-_CHUNK_PIXELS = 1 << 16
+_CHUNK_PIXELS = 1 << 14
+# The typical change of a blur is measured on every so many pixels, unless there are few.
+_STATISTICS_STRIDE, _FEW_PIXELS = 11, 2500
 # A mask may be reduced while this share of its pixels is next to a valid pixel of the copy.
 _MASK_COVER, _MASK_PROBES = 0.85, 400
 
@@ -111,7 +114,7 @@ def _binomial(
     gain, dtype = 4 ** sum(blurred), np.int16 if white == 255 else np.int32
 
     def filtered(planes: Levels, dtype: type) -> Levels:
-        for axis in np.flatnonzero(blurred).tolist():
+        for axis in itertools.compress(range(len(blurred)), blurred):
             planes = blur.binomial(planes, 2 + axis, last[axis], dtype)
         return planes
 
@@ -140,17 +143,18 @@ def _gaussian(
 def _keep_edges(sharp: Levels, smooth: Levels, valid: Mask | None, times_typical: int) -> Levels:
     """Limit what the blur changes, or a clean edge would become a band of mixed colour that clusters on its own."""
     change = np.subtract(smooth, sharp, out=smooth).reshape(*sharp.shape[:2], -1)
-    count = change.shape[-1]
+    stride = _STATISTICS_STRIDE if change.shape[-1] > _FEW_PIXELS else 1
+    size = np.abs(change[..., ::stride], dtype=np.int32)
+    count = size.shape[-1]
     if valid is not None:
-        valid = valid.reshape(len(valid), 1, -1)
-        change *= valid
+        valid = valid.reshape(len(valid), 1, -1)[..., ::stride]
+        size *= valid
         count = np.maximum(valid.sum(axis=-1, keepdims=True), 1)
     # Deep levels are 256 times finer. Rounding the limit alike gives a deep copy of an image the same result.
     unit = 1 if sharp.dtype == np.int16 else 256
     # The typical change is a mean in which no pixel counts for more than the plain mean, so that edges add little.
-    size = np.abs(change)
-    mean = (size.sum(axis=-1, keepdims=True, dtype=np.int64) // (count * unit) + 1) * unit
-    total = np.minimum(size, mean.astype(size.dtype), out=size).sum(axis=-1, keepdims=True, dtype=np.int64)
+    mean = (np.add.reduce(size, -1, np.int64, keepdims=True) // (count * unit) + 1) * unit
+    total = np.add.reduce(np.minimum(size, mean), -1, keepdims=True)
     limit = (np.minimum(times_typical * total // (count * unit) + 1, 1 << 14) * unit).astype(change.dtype)
     sharp += np.maximum(np.minimum(change, limit, out=change), -limit, out=change).reshape(sharp.shape)
     return sharp

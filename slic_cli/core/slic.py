@@ -13,7 +13,7 @@ from slic_cli.core.cluster import cluster, separate_outliers
 from slic_cli.core.color import Tone, lab
 from slic_cli.core.faces import label_type
 from slic_cli.core.grid import Grid, Metric, make_metric
-from slic_cli.core.kernels.select import gather
+from slic_cli.core.kernels.select import gather_planes
 from slic_cli.core.layout import plan_layout
 from slic_cli.core.merge import MergeRule
 from slic_cli.core.mode import close_gaps, mode_filter
@@ -127,7 +127,7 @@ def segment_copy(
 
 def color_reader(pixels: Pixels, tone: Tone) -> ColorsAt:
     flat = pixels.reshape(-1, pixels.shape[-1])
-    return lambda at: tone.colors(gather(flat, at, 0))
+    return lambda at: tone.space(*tone.levels(gather_planes(flat, at), band_axis=0))
 
 
 def _first_cleanup(copy: WorkingCopy, metric: Metric, plan: Plan) -> Cleanup:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from slic_cli.settings import Settings
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tuning:
     """The defaults of these fields give the published algorithm."""
 
@@ -36,9 +36,10 @@ class Tuning:
     sample_pixels: bool = False
     # The second iteration moves the centres this many times as far as their means, which saves a third.
     overshoot: float = 1
-    # Iterations stop below this movement, and at or below `settled` times the first iteration's.
+    # Iterations stop below this movement, at or below `settled` times the first iteration's, or after `enough` of them.
     threshold: float = 1
     settled: float = 0
+    enough: float = math.inf
     # Round the centres, so that overlapping windows of one image break their ties alike.
     snap_centers: bool = False
     # A pixel further than this in colour from its centre starts a piece of its own, so that small objects can survive.
@@ -50,8 +51,6 @@ class Tuning:
     position_weight: float = 0
     # The price of a merge grows with the merged area to this power, which keeps sizes even.
     size_power: float = 0
-    # It falls with the length of the shared border to this power, which keeps shapes compact.
-    border_power: float = 0
     # A piece above this share of the mean area only merges as a last resort, so plain areas keep their even cells.
     whole_cell: float = math.inf
     # So does a piece that would make one of more than this many mean areas.
@@ -77,7 +76,7 @@ class Tuning:
 
 PUBLISHED = Tuning()
 REGULAR = Tuning(
-    halving_widths=(6, 10, 20),
+    halving_widths=(6, 7, 20),
     blur_width=6,
     blur_limit=14,
     color_gain=1.08,
@@ -87,10 +86,10 @@ REGULAR = Tuning(
     sample_pixels=True,
     overshoot=1.5,
     settled=0.65,
+    enough=2,
     use_ward=True,
     position_weight=0.45,
     size_power=1.2,
-    border_power=0.5,
     whole_cell=0.65,
     largest=2.8,
     speck=0.1,
@@ -99,7 +98,6 @@ REGULAR = Tuning(
 )
 FOLLOW_DETAIL = replace(
     REGULAR,
-    halving_widths=(6, 7, 20),
     color_gain=1.7,
     seeds_per_superpixel=2,
     outlier_distance=18,
@@ -126,7 +124,7 @@ def tune(settings: Settings, *, keep_ids: bool = False) -> Tuning:
     """With `keep_ids` the seeds are the caller's: they may lie anywhere, and each must keep its superpixel."""
     tuning = PUBLISHED if settings.exact else FOLLOW_DETAIL if settings.follow_detail else REGULAR
     if settings.threshold is not None:
-        tuning = replace(tuning, threshold=settings.threshold, settled=0)
+        tuning = replace(tuning, threshold=settings.threshold, settled=0, enough=math.inf)
     if settings.sigma is not None:
         tuning = replace(tuning, blur_width=None)
     if settings.cleanup != "similar":
@@ -134,7 +132,7 @@ def tune(settings: Settings, *, keep_ids: bool = False) -> Tuning:
     if keep_ids or settings.cleanup != "similar":
         tuning = replace(tuning, use_ward=False, position_weight=0, seeds_per_superpixel=1, outlier_distance=None)
     if keep_ids:
-        tuning = replace(tuning, search_windows=True, move_seeds_off_edges=False)
+        tuning = replace(tuning, search_windows=True, move_seeds_off_edges=False, enough=math.inf)
     # Below the usual m, position keeps its weight in merging, or sizes would run wild.
     usual = max(1, Settings.compactness / settings.compactness) ** 2
     return replace(tuning, position_weight=tuning.position_weight * usual)

@@ -20,6 +20,7 @@ import numpy as np
 
 from slic_cli.core.color import Tone
 from slic_cli.core.faces import along, unravel
+from slic_cli.core.kernels.select import gather_planes
 from slic_cli.raster import Array, Raster
 from slic_cli.regions.statistics import Regions, group_starts, ranges
 
@@ -185,9 +186,9 @@ def _values(regions: Regions, pixels: Array, missing: Array | None, spread: bool
     parts = []
     with np.errstate(invalid="ignore", over="ignore"):
         for slots, firsts, index in _gathered(regions, max(256, _CHUNK_VALUES // max(4, bands))):
-            values, part = _take_planes(flat, index), {"id": slots - 1}
+            values, part = gather_planes(flat, index), {"id": slots - 1}
             if spread:
-                part |= _spread(values, None if gaps is None else _take_planes(gaps, index), firsts)
+                part |= _spread(values, None if gaps is None else gather_planes(gaps, index), firsts)
             if colors:
                 part["color"] = np.add.reduceat(colors(values, index).astype(np.float64), firsts, axis=1)
             parts.append(part)
@@ -209,18 +210,6 @@ def _gathered(regions: Regions, limit: int) -> Iterator[tuple[Array, Array, Arra
         chosen = slice(bounds[low], bounds[high])
         index = ranges(runs.starts[chosen], runs.lengths[chosen])
         yield runs.labels[firsts[low:high]], offsets[low:high] - offsets[low : low + 1], index
-
-
-def _take_planes(flat: Array, index: Array) -> Array:
-    """(bands, n) from (pixels, bands). For a few bands, taking single values beats taking short rows."""
-    bands = flat.shape[1]
-    if bands > 4:
-        return np.ascontiguousarray(flat.take(index, axis=0).T)
-    planes, values, index = np.empty((bands, len(index)), flat.dtype), flat.ravel(), index * bands
-    for band in range(bands):
-        # With the default mode, NumPy would fill a buffer and then copy it to `out`.
-        values[band:].take(index, out=planes[band], mode="wrap")
-    return planes
 
 
 def _spread(values: Array, gaps: Array | None, firsts: Array) -> Tally:

@@ -10,7 +10,18 @@ from slic_cli.raster import Array
 
 def gather(values: Array, indices: Indices, axis: int | None = None) -> Array:
     """`np.take` for indices that are known to be in range, or -1. Its "wrap" mode is the one with the fewest checks."""
-    return values.take(indices, axis, mode="wrap")
+    return values.take(indices, axis, None, "wrap")
+
+
+def gather_planes(pixels: Array, indices: Indices) -> Array:
+    """`pixels[indices].T` for contiguous (pixels, bands). For a few bands, taking single values beats taking rows."""
+    bands = pixels.shape[1]
+    if bands > 4:
+        return np.ascontiguousarray(pixels.take(indices, 0, mode="wrap").T)
+    planes, values, indices = np.empty((bands, len(indices)), pixels.dtype), pixels.ravel(), indices * bands
+    for band in range(bands):
+        values[band:].take(indices, None, planes[band], "wrap")
+    return planes
 
 
 def first_least(scores: Floats) -> tuple[Indices, Floats]:

@@ -95,6 +95,11 @@ class Points:
     def corners(self) -> Positions:
         return self.tiling.corners[:, self.kept]
 
+    @cached_property
+    def invalid_bits(self) -> Labels:
+        """0 for a valid point, and else -1, which has every bit set. A bitwise or with this masks labels."""
+        return self.valid.view(np.int8) - 1
+
     @property
     def bands(self) -> int:
         return len(self.values) - len(self.tiling.shape) - 1
@@ -115,6 +120,13 @@ class Points:
         yield from self.values[: self.bands].reshape(self.bands, -1)
         for corner, offsets in zip(self.corners, self.values[self.bands : -1], strict=True):
             yield (corner[:, None] + offsets).ravel()
+
+    @cached_property
+    def features(self) -> Floats:
+        """All of `each_feature` at once, as the float64 that `np.bincount` would otherwise make each time."""
+        features = self.values[:-1].astype(np.float64)
+        features[self.bands :] += self.corners[:, :, None]
+        return features.reshape(len(features), -1)
 
     def image_at(self, flat: Indices) -> Indices:
         tile = unravel(flat, self.valid.shape)[0]

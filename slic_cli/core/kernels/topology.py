@@ -22,7 +22,7 @@ def can_leave(same: Mask, axes: int) -> Mask:
     The pixel can leave if some side neighbours have its label, and they all reach each other through the diagonal ones.
     """
     bits, table = _answers(axes)
-    return table.take(bits @ same)
+    return table.take(np.add.reduce(bits * same))
 
 
 @cache
@@ -40,4 +40,4 @@ def _answers(axes: int) -> tuple[Indices, Mask]:
     reached = (own_sides & -own_sides).astype(np.uint8)  # flood from the first side neighbour
     for link in links * (sides - 1):
         reached |= link * (reached & link > 0)
-    return 1 << np.arange(len(offsets), dtype=np.int32), (own_sides > 0) & (reached == own_sides)
+    return 1 << np.arange(len(offsets))[:, None], (own_sides > 0) & (reached == own_sides)
