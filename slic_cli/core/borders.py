@@ -7,7 +7,7 @@ import numpy as np
 from slic_cli.core.arrays import INVALID, Features, Indices, Labels
 from slic_cli.core.faces import stride_of, sum_by, unravel
 from slic_cli.core.grid import Metric
-from slic_cli.core.kernels.duel import TIE, leans, scaled_means
+from slic_cli.core.kernels.duel import TIE, duels, scaled_means
 from slic_cli.core.kernels.select import gather
 from slic_cli.core.kernels.topology import can_leave, neighbour_offsets
 from slic_cli.core.pieces import Pieces
@@ -34,12 +34,14 @@ def sweep_borders(
     axes, squared_m = len(shape) - 1, np.float32(compactness**2)
 
     for _ in range(tuning.sweeps):
-        at, rival = _border_pixels(flat, shape)
-        own, table = gather(flat, at), scaled_means(sums / area, metric)
-        scaled = gather(features, at, 1)
-        scaled *= metric.scale
-        gain, by_position, _ = leans(scaled, own, rival, table, metric.bands)
-        gain += by_position * np.float32(tuning.sweep_position_weight)
+        at, rivals = _border_pixels(flat, shape)
+        (own, rival), (slopes, middle) = rivals, duels(rivals, scaled_means(sums / area, metric))
+        leans = gather(features, at, 1)
+        leans *= metric.scale
+        leans -= middle
+        leans *= slopes
+        leans[metric.bands :] *= tuning.sweep_position_weight
+        gain = 2 * np.add.reduce(leans)
         beside = gather(flat, at + offsets[: 2 * axes])
         support = np.add.reduce((beside == rival).view(np.int8) - (beside == own).view(np.int8), dtype=np.int8)
         gain += support * (tuning.sweep_reward * squared_m)
@@ -53,14 +55,15 @@ def sweep_borders(
 
 
 def _border_pixels(flat: Labels, shape: tuple[int, ...]) -> tuple[Indices, Labels]:
-    """Both pixels of every side between two superpixels, and for each the label across that side."""
+    """Both pixels of every side between two superpixels, and for each (2, n) its label and that across the side."""
     valid, near, far = flat != INVALID, [], []
     for axis in range(1, len(shape)):
         stride = stride_of(shape, axis)
         before = ((flat[:-stride] != flat[stride:]) & valid[:-stride] & valid[stride:]).nonzero()[0]
         near.append(before)
         far.append(before + stride)
-    return np.concatenate(near + far), gather(flat, np.concatenate(far + near))
+    pixels = np.concatenate(near + far + far + near).reshape(2, -1)
+    return pixels[0], gather(flat, pixels)
 
 
 def _move(flat: Labels, shape: tuple[int, ...], offsets: Indices, at: Indices, rival: Labels) -> None:

@@ -11,6 +11,7 @@ from slic_cli.core.faces import label_type, sum_by
 from slic_cli.core.grid import Metric
 from slic_cli.core.kernels.candidates import window_candidates
 from slic_cli.core.kernels.select import gather
+from slic_cli.core.kernels.sums import sum_paired
 from slic_cli.core.kernels.tiles import Points, tile_points
 from slic_cli.core.layout import Layout
 from slic_cli.core.reduce import WorkingCopy
@@ -34,7 +35,8 @@ def cluster(
 
     history: list[Floats] = []
     iterations, running = np.zeros(images, int), np.ones(images, bool)
-    while len(history) < min(settings.max_iter, tuning.enough) and running.any():
+    enough = 1 if (layout.reach * copy.steps).max() < tuning.tiny_width else tuning.enough
+    while len(history) < min(settings.max_iter, enough) and running.any():
         stride = tuning.overshoot if len(history) == 1 else 1
         labels = centers.assign(sample)
         change = centers.move(sample, labels, running[image], stride) * full_size
@@ -118,8 +120,11 @@ class _Centers:
         previous, self._previous = self._previous, labels
         columns = self.features.shape[1]
         if previous is None or self._is_short_run:
-            rows = points.features if self._is_short_run else points.each_feature()
-            self._totals = sum_by(np.add(labels, 1, dtype=np.intp), itertools.chain(rows, [None]), columns)
+            column = np.add(labels, 1, dtype=np.intp)
+            if self._is_short_run:
+                self._totals = sum_paired(column, points.paired_features, columns)[: len(self.features) + 1]
+            else:
+                self._totals = sum_by(column, itertools.chain(points.each_feature(), [None]), columns)
             return
         changed = (labels != previous).nonzero()[0]
         values = [*points.features_at(changed), None]

@@ -19,6 +19,8 @@ from slic_cli.core.tuning import Tuning
 _CANDIDATES = {2: 8, 3: 14}
 _SAMPLE = {2: 16, 3: 32}
 _WINDOW_TILE = {2: 12, 3: 5}
+# Superpixels narrower than this need only three quarters of those centres.
+_TINY = 4.5
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def tile_sides(grid: Grid, steps: tuple[int, ...]) -> tuple[int, ...]:
 
 def _nearest_layout(images: int, shape: tuple[int, ...], seeds: Seeds, grid: Grid, steps: tuple[int, ...]) -> Layout:
     tiling = Tiling(images, shape, tile_sides(grid, steps))
-    candidates = nearest_candidates(tiling, seeds.positions, seeds.image, _CANDIDATES[len(shape)])
+    candidates = nearest_candidates(tiling, seeds.positions, seeds.image, _CANDIDATES[len(shape)] * (3 if max(grid.cell) < _TINY else 4) // 4)
     return Layout(tiling, seeds, _sample(tiling.sides), candidates, np.array(_reduced_cell(grid, steps)))
 
 

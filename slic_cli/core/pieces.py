@@ -104,8 +104,13 @@ def pieces_of_runs(runs: Runs, shape: tuple[int, ...], run_colors: RunColors) ->
     """Like `find_pieces`, for labels that are given as their runs."""
     contacts = [touching_runs(runs, shape, axis) for axis in range(1, len(shape))]
     piece, count = number_runs(runs, contacts[:-1])
-    one, other, sides = map(np.concatenate, zip(*contacts, strict=True))
-    edges = sum_pairs(gather(piece, one), gather(piece, other), sides, count)
+    between = []
+    for one, other, sides in contacts:
+        one, other = gather(piece, one), gather(piece, other)
+        apart = ((one != other) & (one > 0) & (other > 0)).nonzero()[0]
+        between.append((gather(one, apart), gather(other, apart), gather(sides, apart)))
+    one, other, sides = map(np.concatenate, zip(*between, strict=True))
+    edges = sum_pairs(one, other, sides, count)
     numbered = Runs(runs.starts, runs.lengths, piece)
     return _measure(numbered, count, shape, run_colors(runs), edges), numbered
 

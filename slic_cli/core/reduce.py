@@ -41,6 +41,8 @@ def choose_steps(shape: tuple[int, ...], grid: Grid, valid: Mask | None, tuning:
         steps = options[-1]
         widths = [width / step for width, step in zip(grid.cell, steps, strict=True)]
         limits = [max(tuning.halving_widths[min(step // 2, 2)], max(widths) / 1.5) for step in steps]
+        if steps[-1] == 2 and len(shape) == 2:
+            limits[-1] = max(tuning.last_axis_width, max(widths) / 1.5)
         halved = tuple(
             step * 2 if wide >= limit else step for step, wide, limit in zip(steps, widths, limits, strict=True)
         )

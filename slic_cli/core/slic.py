@@ -120,7 +120,7 @@ def segment_copy(
             labels = separate_outliers(labels, copy, means, metric, tuning.outlier_distance)
         labels, pieces = clean_up(labels, np.minimum(counts, room), _first_cleanup(copy, metric, plan))
         means, image = pieces.means[:, 1:], pieces.image[1:]
-        if tuning.sweeps and max(copy.steps) >= tuning.sweep_step:
+        if tuning.sweeps and math.prod(copy.steps) >= tuning.sweep_reduction:
             labels, means = sweep_borders(labels, pieces, copy, metric, settings.compactness, tuning)
     return labels, means * np.array([1] * metric.bands + list(copy.steps), np.float32)[:, None], image, movements
 
@@ -153,7 +153,8 @@ def _keep_promises(
     labels = labels.astype(np.int32 if not plan.merges else label_type(count + len(labels)), copy=False)
     if stack.main is not None and stack.labelled is not None:
         labels |= stack.main.view(np.int8) - 1
-        bare = np.flatnonzero((labels == INVALID) & stack.labelled)
+        is_bare = labels == INVALID
+        bare = np.flatnonzero(np.logical_and(is_bare, stack.labelled, out=is_bare))
         at = np.array(np.unravel_index(bare, labels.shape))
         labels.ravel()[bare] = count if plan.merges or not len(bare) else nearest(means[bands:], at[1:])
     if not plan.merges:

@@ -17,8 +17,10 @@ class Tuning:
     # The working copy.
     # How many pixels wide superpixels must be for a first, a second and any later halving; empty for no halving.
     halving_widths: tuple[float, ...] = ()
+    # The last axis, whose pixels are the dearest to fill in again, is halved a second time from this width.
+    last_axis_width: float = 5.3
     # Images of up to this many pixels are not halved: enlarging them again would cost more than it saves.
-    small_image: int = 64 * 64
+    small_image: int = 48 * 48
     # How wide superpixels must be for the light blur; None for no blur.
     blur_width: float | None = None
     # A blur changes no pixel by more than this many times the typical change; None for no limit.
@@ -40,6 +42,8 @@ class Tuning:
     threshold: float = 1
     settled: float = 0
     enough: float = math.inf
+    # One iteration is enough for superpixels narrower than this, whose centres have little room to move.
+    tiny_width: float = 0
     # Round the centres, so that overlapping windows of one image break their ties alike.
     snap_centers: bool = False
     # A pixel further than this in colour from its centre starts a piece of its own, so that small objects can survive.
@@ -62,12 +66,14 @@ class Tuning:
 
     # Borders. The last four are in units of m².
     sweeps: int = 0
-    # The reduction from which sweeps are worth their time.
-    sweep_step: int = 1
+    # Sweeps are worth their time once the working copy keeps at most one pixel in this many.
+    sweep_reduction: int = 1
     sweep_position_weight: float = 0.5
     # What each side neighbour with a label counts in its favour: in a sweep, and while enlarging by large steps.
     sweep_reward: float = 0.25
     enlarge_reward: float = 1
+    # Labels are enlarged by doubling, but by up to this factor at the end.
+    last_growth: int = 4
     # The reduction from which the stairs that it leaves in a border would show, so that neighbours get that vote.
     vote_step: int = 8
     # Between superpixels whose squared colour distance is this, colour counts half as much as at a strong edge.
@@ -79,7 +85,7 @@ REGULAR = Tuning(
     halving_widths=(6, 7, 20),
     blur_width=6,
     blur_limit=14,
-    color_gain=1.08,
+    color_gain=1.15,
     chroma_gains=(1.9, 1.55),
     move_seeds_off_edges=False,
     search_windows=False,
@@ -87,6 +93,7 @@ REGULAR = Tuning(
     overshoot=1.5,
     settled=0.65,
     enough=2,
+    tiny_width=4.5,
     use_ward=True,
     position_weight=0.45,
     size_power=1.2,
@@ -94,7 +101,7 @@ REGULAR = Tuning(
     largest=2.8,
     speck=0.1,
     sweeps=1,
-    sweep_step=4,
+    sweep_reduction=16,
 )
 FOLLOW_DETAIL = replace(
     REGULAR,
@@ -108,8 +115,9 @@ FOLLOW_DETAIL = replace(
     speck=0.015,
     merge_share=0.3,
     sweeps=3,
-    sweep_step=1,
+    sweep_reduction=1,
     vote_step=4,
+    last_growth=2,
     enlarge_reward=0.5,
     sweep_position_weight=0.3,
     sweep_reward=0.6,
@@ -124,7 +132,7 @@ def tune(settings: Settings, *, keep_ids: bool = False) -> Tuning:
     """With `keep_ids` the seeds are the caller's: they may lie anywhere, and each must keep its superpixel."""
     tuning = PUBLISHED if settings.exact else FOLLOW_DETAIL if settings.follow_detail else REGULAR
     if settings.threshold is not None:
-        tuning = replace(tuning, threshold=settings.threshold, settled=0, enough=math.inf)
+        tuning = replace(tuning, threshold=settings.threshold, settled=0, enough=math.inf, tiny_width=0)
     if settings.sigma is not None:
         tuning = replace(tuning, blur_width=None)
     if settings.cleanup != "similar":
@@ -132,7 +140,7 @@ def tune(settings: Settings, *, keep_ids: bool = False) -> Tuning:
     if keep_ids or settings.cleanup != "similar":
         tuning = replace(tuning, use_ward=False, position_weight=0, seeds_per_superpixel=1, outlier_distance=None)
     if keep_ids:
-        tuning = replace(tuning, search_windows=True, move_seeds_off_edges=False, enough=math.inf)
+        tuning = replace(tuning, search_windows=True, move_seeds_off_edges=False, enough=math.inf, tiny_width=0)
     # Below the usual m, position keeps its weight in merging, or sizes would run wild.
     usual = max(1, Settings.compactness / settings.compactness) ** 2
     return replace(tuning, position_weight=tuning.position_weight * usual)

@@ -10,7 +10,7 @@ from skimage import measure
 from slic_cli.core.distance import euclidean
 from slic_cli.core.faces import find_runs
 from slic_cli.core.grid import Metric
-from slic_cli.core.kernels import blur, candidates, duel, select, topology
+from slic_cli.core.kernels import blur, candidates, duel, select, sums, topology
 from slic_cli.core.kernels.tiles import Tiling
 from slic_cli.core.pieces import exact_sums, find_pieces, pieces_of_runs
 from slic_cli.core.seeds import lattice_seeds
@@ -93,11 +93,8 @@ def test_a_lean_is_a_difference_of_squared_distances():
     means, features = RANDOM.random((3, 5)), RANDOM.random((3, 40), np.float32)
     first, second = RANDOM.integers(0, 5, (2, 40))
     plain = metric.weights[:, None] * ((features - means[:, first]) ** 2 - (features - means[:, second]) ** 2)
-    by_color, by_position, contrast = duel.leans(
-        features * metric.scale, first, second, duel.scaled_means(means, metric), 1
-    )
-    expected = plain[0], plain[1:].sum(axis=0), (means[0, first] - means[0, second]) ** 2
-    assert np.allclose([by_color, by_position, contrast], expected, atol=1e-5)
+    slopes, middle = duel.duels(np.array([first, second]), duel.scaled_means(means, metric))
+    assert np.allclose(2 * slopes * (features * metric.scale - middle), plain, atol=1e-5)
 
 
 @pytest.mark.parametrize("shape", [(90, 130), (20, 31, 45)])
@@ -122,3 +119,16 @@ def test_pieces_from_runs_are_those_from_pixels(shape, kinds):
     assert np.array_equal(runs.labels.repeat(runs.lengths).reshape(shape), expected)
     for name in ("area", "sums", "image", "edges", "sides"):
         assert np.array_equal(getattr(ours, name), getattr(plain, name))
+
+
+@pytest.mark.parametrize("count", [1, 4, 5])
+def test_paired_sums_are_plain_sums(count):
+    rows, group = RANDOM.random((count, 50)), RANDOM.integers(0, 6, 50)
+    expected = [np.bincount(group, row, 7) for row in rows]
+    assert np.allclose(sums.sum_paired(group, sums.paired(rows), 7)[:count], expected)
+
+
+@pytest.mark.parametrize("bands", [1, 3, 9])
+def test_gathered_planes(bands):
+    pixels, at = RANDOM.random((30, bands)), RANDOM.integers(0, 30, 50)
+    assert np.array_equal(select.gather_planes(pixels, at), pixels[at].T)

@@ -13,6 +13,7 @@ import numpy as np
 from slic_cli.core.arrays import INVALID, Colors, Floats, Indices, Labels, Mask, Positions
 from slic_cli.core.faces import unravel
 from slic_cli.core.kernels.select import gather
+from slic_cli.core.kernels.sums import paired
 from slic_cli.raster import Array
 
 
@@ -122,11 +123,11 @@ class Points:
             yield (corner[:, None] + offsets).ravel()
 
     @cached_property
-    def features(self) -> Floats:
-        """All of `each_feature` at once, as the float64 that `np.bincount` would otherwise make each time."""
-        features = self.values[:-1].astype(np.float64)
-        features[self.bands :] += self.corners[:, :, None]
-        return features.reshape(len(features), -1)
+    def paired_features(self) -> Array:
+        """Each feature at every point and then a row of ones, for `sum_paired`."""
+        features = self.values.copy()
+        features[self.bands : -1] += self.corners[:, :, None]
+        return paired(features.reshape(len(features), -1))
 
     def image_at(self, flat: Indices) -> Indices:
         tile = unravel(flat, self.valid.shape)[0]

@@ -1,0 +1,24 @@
+"""Sums by group, two rows at a time.
+
+Adding into a table waits for each previous addition, so one complex addition does the work of two real ones.
+"""
+
+import numpy as np
+
+from slic_cli.core.arrays import Floats, Indices
+from slic_cli.raster import Array
+
+
+def paired(rows: Floats) -> Array:
+    """(rows, n) as half as many complex rows. An odd row out is paired with zeros."""
+    pairs = np.zeros(((len(rows) + 1) // 2, rows.shape[1]), np.result_type(rows, np.complex64))
+    pairs.real, pairs.imag[: len(rows) // 2] = rows[::2], rows[1::2]
+    return pairs
+
+
+def sum_paired(group: Indices, pairs: Array, count: int) -> Floats:
+    """(rows, count): the sum of each of the rows that were `paired` over each group. A row of zeros may follow."""
+    totals = np.zeros((len(pairs), count), pairs.dtype)
+    for total, pair in zip(totals, pairs, strict=True):
+        np.add.at(total, group, pair)
+    return totals.view(pairs.real.dtype).reshape(len(pairs), count, 2).swapaxes(1, 2).reshape(-1, count)
