@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slic_cli.core.arrays import INVALID, Counts, Indices, Labels, Mask
-from slic_cli.core.faces import Runs, label_type
-from slic_cli.core.kernels.select import gather, least_in_each_group
+from slic_cli.core.arrays import INVALID, Colors, Counts, Indices, Labels, Mask
+from slic_cli.core.faces import label_type
+from slic_cli.core.kernels.select import least_in_each_group
 from slic_cli.core.merge import MergeRule, merge
-from slic_cli.core.pieces import Pieces, RunColors, find_pieces
+from slic_cli.core.pieces import PieceMap, Pieces, RunColors, find_pieces
 from slic_cli.core.split import split_largest
 
 
@@ -16,7 +16,7 @@ from slic_cli.core.split import split_largest
 class Cleanup:
     """How to clean up.
 
-    run_colors  reads the colours of the labelled pixels
+    colors      those of the labelled pixels, as `find_pieces` takes them
     use_ward    merge what adds the least error, and do not favour each label's largest piece
     kept_ids    in one image, the largest piece of each label below this keeps that label as its id
     spare       a label for pixels that belong to no cluster, which has no claim to survive
@@ -24,7 +24,7 @@ class Cleanup:
     is_last     give int32 labels, as results have, and not the narrowest
     """
 
-    run_colors: RunColors
+    colors: Colors | RunColors
     rule: MergeRule
     use_ward: bool = False
     kept_ids: int = 0
@@ -36,13 +36,13 @@ class Cleanup:
 def clean_up(labels: Labels, counts: Counts, how: Cleanup) -> tuple[Labels, Pieces]:
     """Make `counts[i]` superpixels of image i. Piece n + 1 of those returned is id n."""
     while True:
-        pieces, runs = find_pieces(labels, how.run_colors)
+        pieces, where = find_pieces(labels, how.colors)
         lacking = counts - np.bincount(pieces.image[1:], minlength=len(counts))
         # Pieces below the least area are merged before any is split, which leaves larger ones to split.
         if lacking.max() > 0 and not _has_small_piece(pieces, how.rule.min_area):
-            labels = split_largest(labels, runs, pieces, lacking, how.rule.min_area)
+            labels = split_largest(labels, where.as_runs(labels.shape), pieces, lacking, how.rule.min_area)
             continue
-        anchors, label = (None, None) if how.use_ward else _anchors(labels, pieces, runs, how.spare)
+        anchors, label = (None, None) if how.use_ward else _anchors(labels, pieces, where, how.spare)
         into, merged = _merge(pieces, counts, how, anchors)
         ids = np.arange(len(merged)) - 1
         if how.kept_ids and anchors is not None and label is not None:
@@ -50,7 +50,7 @@ def clean_up(labels: Labels, counts: Counts, how: Cleanup) -> tuple[Labels, Piec
             order = ids.argsort()
             merged = merged.merged(order.argsort(), order)
         ids = ids[into].astype(np.int32 if how.is_last else label_type(max(len(merged), how.kept_ids)))
-        labels = gather(ids, runs.labels).repeat(runs.lengths).reshape(labels.shape)
+        labels = where.paint(ids).reshape(labels.shape)
         if not how.rule.min_area or len(merged) > counts.sum():
             return labels, merged
 
@@ -59,10 +59,9 @@ def _has_small_piece(pieces: Pieces, min_area: float) -> bool:
     return min_area > 0 and any((pieces.area[ends] < min_area).any() for ends in pieces.edges)
 
 
-def _anchors(labels: Labels, pieces: Pieces, runs: Runs, spare: int | None) -> tuple[Mask, Labels]:
+def _anchors(labels: Labels, pieces: Pieces, where: PieceMap, spare: int | None) -> tuple[Mask, Labels]:
     """Which pieces are the largest of their label, and each piece's label."""
-    label = np.full(len(pieces), INVALID)
-    label[runs.labels] = gather(labels, runs.starts)
+    label = where.label_of_each(labels, len(pieces))
     largest = least_in_each_group(label[1:], 1 / pieces.area[1:], label.max() + 1)[1]
     anchors = np.zeros(len(pieces), bool)
     anchors[largest + 1] = True

@@ -62,9 +62,16 @@ def _merge_round(pieces: Pieces, surplus: Counts, anchors: Mask | None, mean_are
         rank = np.where(area < rule.min_area, area, rank)
 
     # Each piece picks the best of the neighbours that outrank it.
-    lesser = one + (other - one) * (gather(rank, one) >= gather(rank, other))
+    lesser, sides = one + (other - one) * (gather(rank, one) >= gather(rank, other)), pieces.sides
     greater = one + other - lesser
-    cost = _cost(pieces, lesser, greater, None if anchors is not None else size, rule)
+    if anchors is None and tuning.whole_cell < np.inf:  # whole cells only move in an image where nothing else can
+        may_move = size <= tuning.whole_cell
+        allowed, is_stuck = gather(may_move, lesser).nonzero()[0], surplus > 0
+        is_stuck[gather(pieces.image, gather(lesser, allowed))] = False
+        if is_stuck.any():
+            allowed = gather(may_move | is_stuck[pieces.image], lesser).nonzero()[0]
+        lesser, greater, sides = gather(lesser, allowed), gather(greater, allowed), gather(sides, allowed)
+    cost = _cost(pieces, lesser, greater, sides, size if anchors is None else None, rule)
     movers, edge = least_in_each_group(lesser, cost, len(area))
     picks = greater[edge]
 
@@ -73,12 +80,6 @@ def _merge_round(pieces: Pieces, surplus: Counts, anchors: Mask | None, mean_are
         weak, own = (size < tuning.speck) | (area < max(1.5, rule.min_area)), size[movers]
         price = cost[edge] * (own + size[picks]) ** tuning.size_power
         price[weak[movers]] *= _FIRST
-        # Whole cells only move in an image where nothing else can.
-        is_part = own <= tuning.whole_cell
-        allowed = (
-            is_part | (np.bincount(pieces.image[movers], is_part, len(surplus)) == 0)[pieces.image[movers]]
-        ).nonzero()[0]
-        movers, picks, price = movers[allowed], picks[allowed], price[allowed]
     else:
         weak, price = ~anchors | (area < rule.min_area), rank[movers]
     # A weak piece that outranks all its neighbours has to wait a round: leave room for it.
@@ -125,7 +126,7 @@ def _without_chains(leaving: Indices, picks: Indices, price: Floats, weak: Mask)
     return np.asarray(weak[leaving] | (price <= np.minimum(cheapest[leaving], cheapest[picks])))
 
 
-def _cost(pieces: Pieces, lesser: Indices, greater: Indices, size: Floats | None, rule: MergeRule) -> Floats:
+def _cost(pieces: Pieces, lesser: Indices, greater: Indices, sides: Counts, size: Floats | None, rule: MergeRule) -> Floats:
     """How bad it is for each `lesser` piece to join its `greater` neighbour. With `size`, by Ward's criterion."""
     if rule.by_size:
         return np.asarray(1 / pieces.area[greater])
@@ -139,6 +140,6 @@ def _cost(pieces: Pieces, lesser: Indices, greater: Indices, size: Floats | None
     # What the merge adds to the clustering error. A long shared border makes a compact union, so it counts in favour.
     own, others = gather(size, lesser), gather(size, greater)
     union = own + others
-    cost *= own * others / (union * np.sqrt(pieces.sides, dtype=np.float32))
+    cost *= own * others / (union * np.sqrt(sides, dtype=np.float32))
     cost[union > rule.tuning.largest] *= _LAST
     return cost

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import cc3d
 import numpy as np
 
-from slic_cli.core.arrays import Colors, ColorsAt, Counts, Features, Indices, Labels, Mask
+from slic_cli.core.arrays import INVALID, Colors, ColorsAt, Counts, Features, Indices, Labels, Mask
 from slic_cli.core.faces import Runs, count_pairs, find_runs, label_pairs, sum_by, unravel
 from slic_cli.core.kernels.runs import number_runs, sum_pairs, touching_runs
 from slic_cli.core.kernels.select import gather
+from slic_cli.core.kernels.sums import paired, sum_paired
 
 # Gives the (bands, runs) sums of the colours along each run.
 RunColors = Callable[[Runs], Colors]
@@ -88,16 +89,62 @@ def piece_runs(labels: Labels) -> tuple[Runs, int]:
     return Runs(runs.starts, runs.lengths, piece), count
 
 
-def find_pieces(labels: Labels, run_colors: RunColors) -> tuple[Pieces, Runs]:
-    """The pieces of (images, *shape) labels, and the map's runs labelled by piece."""
-    runs = find_runs(labels)
-    if labels.size >= _LONG_RUNS * len(runs.starts):
-        return pieces_of_runs(runs, labels.shape, run_colors)
+@dataclass(frozen=True)
+class PieceMap:
+    """Which piece each pixel is in: `numbers` has one entry for each pixel or, with `runs`, for each of those."""
+
+    numbers: Indices
+    runs: Runs | None = None
+
+    def paint(self, table: Labels) -> Labels:
+        """The flat map with each piece's entry of `table`."""
+        painted = gather(table, self.numbers)
+        return painted if self.runs is None else painted.repeat(self.runs.lengths)
+
+    def label_of_each(self, labels: Labels, count: int) -> Labels:
+        label = np.full(count, INVALID)
+        label[self.numbers] = labels.ravel() if self.runs is None else gather(labels, self.runs.starts)
+        return label
+
+    def as_runs(self, shape: tuple[int, ...]) -> Runs:
+        return self.runs or find_runs(self.numbers.reshape(shape))
+
+
+def find_pieces(labels: Labels, colors: Colors | RunColors) -> tuple[Pieces, PieceMap]:
+    """The pieces of (images, *shape) labels.
+
+    Give the colours as an array where pieces are a few pixels wide, and by runs where they are wider.
+    """
+    if callable(colors):
+        runs = find_runs(labels)
+        if labels.size >= _LONG_RUNS * len(runs.starts):
+            pieces, runs = pieces_of_runs(runs, labels.shape, colors)
+            return pieces, PieceMap(runs.labels, runs)
     numbers, count = number_pieces(labels)
     one, other, sides = count_pairs(label_pairs(numbers, range(1, numbers.ndim)), count)
     real = slice(one.searchsorted(1), None)
-    numbered = Runs(runs.starts, runs.lengths, gather(numbers, runs.starts).astype(np.intp))
-    return _measure(numbered, count, labels.shape, run_colors(runs), (one[real], other[real], sides[real])), numbered
+    edges = one[real], other[real], sides[real]
+    if callable(colors):
+        runs = Runs(runs.starts, runs.lengths, gather(numbers, runs.starts).astype(np.intp))
+        return _measure(runs, count, labels.shape, colors(runs), edges), PieceMap(runs.labels, runs)
+    flat, features = numbers.ravel().astype(np.intp), _features_and_ones(colors)
+    totals = sum_paired(flat, paired(features.reshape(len(features), -1)), count)[: len(features)]
+    totals[:, 0] = 0
+    # Pieces are numbered in raster order, so an image's pieces end at its highest number.
+    image = np.zeros(count, np.intp)
+    if len(labels) > 1:
+        image = np.maximum.accumulate(numbers.reshape(len(labels), -1).max(axis=1)).searchsorted(np.arange(count))
+    return Pieces(totals[-1], totals[:-1], image, edges[:2], edges[2]), PieceMap(flat)
+
+
+def _features_and_ones(colors: Colors) -> Features:
+    """(features + 1, images, *shape) for (bands, images, *shape) colours."""
+    bands, _, *shape = colors.shape
+    features = np.empty((bands + len(shape) + 1, *colors.shape[1:]), np.float32)
+    features[:bands], features[-1] = colors, 1
+    for axis, size in enumerate(shape):
+        features[bands + axis] = np.arange(size, dtype=np.float32).reshape(-1, *(1,) * (len(shape) - 1 - axis))
+    return features
 
 
 def pieces_of_runs(runs: Runs, shape: tuple[int, ...], run_colors: RunColors) -> tuple[Pieces, Runs]:

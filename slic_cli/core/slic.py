@@ -25,6 +25,8 @@ from slic_cli.settings import Settings
 
 # Raise this whenever the same input and settings could give other labels. A test holds it to that.
 ALGORITHM_VERSION = 2
+# Superpixels narrower than this have runs too short to be worth finding.
+_NARROW = 10
 
 
 @dataclass(frozen=True)
@@ -137,7 +139,7 @@ def _first_cleanup(copy: WorkingCopy, metric: Metric, plan: Plan) -> Cleanup:
     # Reducing a ragged mask cuts off crumbs that are joined to the rest at full size.
     has_crumbs = copy.valid is not None and max(copy.steps) > 1
     return Cleanup(
-        exact_sums(copy.colors),
+        copy.colors if plan.grid.cell[-1] < _NARROW * copy.steps[-1] else exact_sums(copy.colors),
         MergeRule(metric, tuning, by_size=plan.settings.cleanup == "largest"),
         use_ward=tuning.use_ward,
         kept_ids=plan.seeds.shape[1] if plan.keep_ids and plan.seeds is not None else 0,

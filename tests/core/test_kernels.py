@@ -111,8 +111,8 @@ def test_a_windows_seeds_are_those_of_the_whole_lattice(shape):
 @pytest.mark.parametrize("kinds", [1, 3])
 def test_pieces_from_runs_are_those_from_pixels(shape, kinds):
     labels = RANDOM.choice(np.arange(-1, kinds), shape, p=[0.35] + [0.65 / kinds] * kinds).astype(np.int16)
-    colors = exact_sums(RANDOM.random((2, *shape), np.float32))
-    (ours, runs), (plain, _) = pieces_of_runs(find_runs(labels), shape, colors), find_pieces(labels, colors)
+    colors = RANDOM.integers(0, 9, (2, *shape)).astype(np.float32)
+    (ours, runs), (plain, _) = pieces_of_runs(find_runs(labels), shape, exact_sums(colors)), find_pieces(labels, colors)
     expected = [measure.label(one, background=-1, connectivity=1) for one in labels]
     firsts = np.cumsum([0] + [one.max() for one in expected])
     expected = [np.where(one, one + first, 0) for one, first in zip(expected, firsts, strict=False)]
