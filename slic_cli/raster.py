@@ -217,7 +217,9 @@ def _bands_last(array: Array, channel_axis: ChannelAxis) -> Array:
         channel_axis = None if array.ndim == 2 else -1
     if channel_axis is None:
         pixels = array[..., None]
-    elif (type(channel_axis) is int or isinstance(channel_axis, np.integer)) and -array.ndim <= channel_axis < array.ndim:
+    elif (
+        type(channel_axis) is int or isinstance(channel_axis, np.integer)
+    ) and -array.ndim <= channel_axis < array.ndim:
         pixels = array if channel_axis == -1 else np.moveaxis(array, channel_axis, -1)
     else:
         raise SettingError("channel_axis", f'must be "auto", None or an axis of the image, not {channel_axis!r}')

@@ -79,7 +79,9 @@ def tile_sides(grid: Grid, steps: tuple[int, ...]) -> tuple[int, ...]:
 
 def _nearest_layout(images: int, shape: tuple[int, ...], seeds: Seeds, grid: Grid, steps: tuple[int, ...]) -> Layout:
     tiling = Tiling(images, shape, tile_sides(grid, steps))
-    candidates = nearest_candidates(tiling, seeds.positions, seeds.image, _CANDIDATES[len(shape)] * (3 if max(grid.cell) < _TINY else 4) // 4)
+    candidates = nearest_candidates(
+        tiling, seeds.positions, seeds.image, _CANDIDATES[len(shape)] * (3 if max(grid.cell) < _TINY else 4) // 4
+    )
     return Layout(tiling, seeds, _sample(tiling.sides), candidates, np.array(_reduced_cell(grid, steps)))
 
 

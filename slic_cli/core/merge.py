@@ -126,7 +126,9 @@ def _without_chains(leaving: Indices, picks: Indices, price: Floats, weak: Mask)
     return np.asarray(weak[leaving] | (price <= np.minimum(cheapest[leaving], cheapest[picks])))
 
 
-def _cost(pieces: Pieces, lesser: Indices, greater: Indices, sides: Counts, size: Floats | None, rule: MergeRule) -> Floats:
+def _cost(
+    pieces: Pieces, lesser: Indices, greater: Indices, sides: Counts, size: Floats | None, rule: MergeRule
+) -> Floats:
     """How bad it is for each `lesser` piece to join its `greater` neighbour. With `size`, by Ward's criterion."""
     if rule.by_size:
         return np.asarray(1 / pieces.area[greater])

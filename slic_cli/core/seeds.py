@@ -7,6 +7,7 @@ they share that area equally along it.
 import itertools
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,8 @@ class Seeds:
     @classmethod
     def for_each(cls, images: int, positions: Positions) -> "Seeds":
         """The same positions in every image."""
-        return cls(np.tile(positions.astype(np.float32), images), np.arange(images).repeat(positions.shape[1]))
+        repeated = np.concatenate([positions] * images, axis=1, dtype=np.float32)
+        return cls(repeated, np.arange(images).repeat(positions.shape[1]))
 
 
 def _strips(shape: tuple[int, ...], count: int, cell: tuple[float, ...]) -> list[int]:
@@ -40,14 +42,13 @@ def lattice_seeds(
     """The seeds of an image without a mask; or just those `within` a window, at the cost of that window alone."""
     strips = _strips(shape, count, cell)
     box = within or tuple(slice(0, size) for size in shape)
-    ranges = [
-        np.arange(*map(int, _cells_within(part, across, size)))
-        for part, across, size in zip(box, strips, shape, strict=False)
-    ]
-    across_at = [grid.ravel() for grid in np.meshgrid(*ranges, indexing="ij")]
+    numbers = np.zeros(1, np.intp)
+    for part, across, size in zip(box, strips, shape, strict=False):
+        numbers = (numbers[:, None] * across + np.arange(*_cells_within(part, across, size))).ravel()
+    across_at = unravel(numbers, tuple(strips))
     # Strips with one seed more come first, and not in between, so that a flat image gets nearly a square grid.
     fewer, longer = divmod(count, math.prod(strips))
-    seeds_in = fewer + (np.ravel_multi_index(across_at, strips) < longer)
+    seeds_in = fewer + (numbers < longer)
     first, stop = _cells_within(box[-1], seeds_in, shape[-1])
     strip = np.arange(len(seeds_in)).repeat(stop - first)
     along_at = np.arange(len(strip)) - ((stop - first).cumsum() - stop)[strip]
@@ -56,10 +57,12 @@ def lattice_seeds(
     return np.array([share * size - 0.5 for share, size in zip(shares, shape, strict=True)])
 
 
-def _cells_within(part: slice, cells: int | Counts, size: int) -> tuple[Indices, Indices]:
-    """Of `cells` equal ones along an axis, the first whose middle lies in `part`, and the one after the last."""
-    first, stop = (-((size - 2 * np.int64(end) * cells) // (2 * size)) for end in (part.start, part.stop))
-    return np.asarray(first), np.asarray(stop)
+def _cells_within(part: slice, cells: Any, size: int) -> tuple[Any, Any]:
+    """Of `cells` equal ones along an axis, the first whose middle lies in `part`, and the one after the last.
+
+    `cells` is one number or an array of them.
+    """
+    return -((size - 2 * part.start * cells) // (2 * size)), -((size - 2 * part.stop * cells) // (2 * size))
 
 
 def masked_seeds(valid: Mask, counts: Counts, cell: tuple[float, ...]) -> Seeds:

@@ -72,7 +72,7 @@ class Tuning:
     # What each side neighbour with a label counts in its favour: in a sweep, and while enlarging by large steps.
     sweep_reward: float = 0.25
     enlarge_reward: float = 1
-    # Labels are enlarged by doubling, but by up to this factor at the end.
+    # Labels are enlarged by doubling, but those of a flat image by up to this factor at the end.
     last_growth: int = 4
     # The reduction from which the stairs that it leaves in a border would show, so that neighbours get that vote.
     vote_step: int = 8

@@ -48,7 +48,9 @@ def upsample(labels: Labels, steps: tuple[int, ...], means: Features, image: Ful
     has_votes = max(steps) >= tuning.vote_step
     while (widest := max(current)) > 1:
         axis = len(current) - 1 - current[::-1].index(widest)
-        growth = _Growth(labels, tuple(current), axis, widest if widest <= tuning.last_growth else 2)
+        growth = _Growth(
+            labels, tuple(current), axis, widest if widest <= tuning.last_growth and len(steps) == 2 else 2
+        )
         current[axis] //= growth.factor
         # Fresh memory is the dearest part of a large map, so only a finished one is as wide as int32.
         dtype = np.dtype(np.int32) if max(current) == 1 and image.valid is None else labels.dtype
@@ -62,7 +64,9 @@ def upsample(labels: Labels, steps: tuple[int, ...], means: Features, image: Ful
             votes = _votes(growth, before, coordinates, rivals) if has_votes else None
             keep = _pixels_to_keep(growth, coordinates, rivals, votes, table, image, tuning)
             at = _flat(coordinates, [growth.factor if other == axis else 1 for other in range(finer.ndim)], finer.shape)
-            finer.ravel()[at + offsets * stride_of(finer.shape, axis)] = rivals[0] + (rivals[1] - rivals[0]) * (offsets > keep)
+            finer.ravel()[at + offsets * stride_of(finer.shape, axis)] = rivals[0] + (rivals[1] - rivals[0]) * (
+                offsets > keep
+            )
         labels = finer
     return labels
 
@@ -112,10 +116,14 @@ def _pixels_to_keep(
     scale = metric.scale[bands:]
     positions = np.array(coordinates[1:], np.float32) * (scale * np.array(growth.steps[1:], np.float32)[:, None])
     by_position = 2 * np.add.reduce((positions - middle[bands:]) * slopes[bands:])
-    by_position = by_position + slopes[bands + growth.axis - 1] * (2 * scale[growth.axis - 1] * offsets).astype(np.float32)
+    by_position = by_position + slopes[bands + growth.axis - 1] * (2 * scale[growth.axis - 1] * offsets).astype(
+        np.float32
+    )
     if votes is not None:  # position must not outvote a neighbour, or an odd shape would keep its stairs
         reward = np.float32(tuning.enlarge_reward * squared_m / (len(image.shape) - 2))
-        by_position = np.minimum(np.maximum(by_position, -reward / 2), reward / 2) + votes * (reward * (growth.factor == 2))
+        by_position = np.minimum(np.maximum(by_position, -reward / 2), reward / 2) + votes * (
+            reward * (growth.factor == 2)
+        )
     lean += by_position
     return np.asarray(np.add.reduce((lean <= TIE * squared_m).view(np.uint8), dtype=np.uint8))
 

@@ -10,6 +10,7 @@ from slic_cli.core.ranges import find_ranges, type_range
 from slic_cli.raster import Array, Raster, pick_bands
 
 Color = tuple[int, int, int]
+_HYPERSPECTRAL = 32
 
 
 def display_tone(raster: Raster, tone: Tone) -> Tone:
@@ -23,7 +24,10 @@ def display_tone(raster: Raster, tone: Tone) -> Tone:
         if raster.pixels.dtype == np.uint8 or (black == 0 <= low and white / 2 <= high <= white):
             low, high = black, white
         return Tone((0, 1, 2), (low,) * 3, (high,) * 3, plain)
-    shown = {1: [0], 2: [0, 1, 0]}.get(len(tone.bands), [0, 1, 2])
+    count = len(tone.bands)
+    shown = {1: [0], 2: [0, 1, 0]}.get(count, [0, 1, 2])
+    if count > _HYPERSPECTRAL:  # neighbouring bands are nearly the same, and the first are mostly noise
+        shown = [3 * count // 4, count // 2, count // 4]
     bands = tuple(tone.bands[at] for at in shown)
     # A grey photograph is shown as it is. A sensor's bytes may fill little of their range, and would look dim.
     if raster.pixels.dtype == np.uint8 and raster.pixels.shape[-1] == 1 and raster.metres is None:

@@ -50,7 +50,7 @@ def test_following_detail_finds_small_objects():
 def test_every_m_has_a_clear_effect(kind):
     image, options = {
         "photograph": (photo(), {}),
-        "tiny": (photo(step=7), {"n_segments": 40}),
+        "tiny": (photo("coffee.png", 9), {"n_segments": 40}),
         "large": (photo("retina.jpg")[300:1100, 100:900], {"n_segments": 100}),
         "bands": (np.dstack([photo(), photo()[::-1]]) * np.uint16(9), {"channel_axis": -1}),
         "volume": (
@@ -60,8 +60,7 @@ def test_every_m_has_a_clear_effect(kind):
     }[kind]
     maps = [segment(image, compactness=m, **options).labels for m in (1, 10, 100)]
     low, usual, high = (score(pieces_of(labels, 0), labels[..., None], [])["compactness"] for labels in maps)
-    assert high > 1.1 * usual
-    assert usual > (1 if kind == "tiny" else 1.1) * low  # in a thumbnail, colour already decides at m = 10
+    assert high > 1.1 * usual > 1.1**2 * low
 
 
 @pytest.mark.parametrize("seed", range(60))

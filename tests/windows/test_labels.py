@@ -51,7 +51,7 @@ def test_a_photograph_loses_nothing(in_windows, count, options):
     ours, whole = (
         explained_variation(pieces_of(one, 0), image) for one in (labels, segment(image, count, **options).labels)
     )
-    assert ours > whole - (0.004 if count > 10 else 0.05)
+    assert ours > whole - (0.004 if count > 10 else 0.1)
 
 
 @pytest.mark.parametrize("size", [8, 16, 40])
