@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from slic_cli.core.arrays import INVALID, Colors, Indices, Mask
+from slic_cli.core.arrays import INVALID, Colors, Indices, Labels, Mask
 from slic_cli.core.cleanup import Cleanup, clean_up
-from slic_cli.core.faces import Runs, find_runs
+from slic_cli.core.faces import Runs, find_runs, label_type
 from slic_cli.core.merge import MergeRule
 from slic_cli.errors import ImageError
 from slic_cli.scratch import Arrays, Scratch, Stage
@@ -63,26 +63,30 @@ def settle(parts: list[Part], change: int, rule: MergeRule, scratch: Scratch) ->
 def _settle_part(rule: MergeRule, item: tuple[Part, int]) -> Arrays:
     """The window's new runs and colours. The pieces that are not free come first, in their old order."""
     part, change = item
-    stored, fixed = part.stage.load(part.index, "lengths", "pieces", "colors"), int(np.count_nonzero(~part.free))
+    stored = part.stage.load(part.index, "lengths", "pieces", "colors")
+    old, lengths, colors = stored["pieces"], stored["lengths"].astype(np.intp), stored["colors"]
+    starts, involved = lengths.cumsum() - lengths, part.free.copy()
+    if change > 0:  # only the largest can be cut, and leaving out the rest saves most of the time
+        area = np.bincount(old + 1, lengths, len(involved) + 1)[1:] * involved
+        involved[np.argsort(-area, kind="stable")[3 * change + 8 :]] = False
+    staying = np.concatenate([np.flatnonzero(~part.free), np.flatnonzero(part.free & ~involved)])
 
-    def as_map(chosen: Mask) -> Indices:
-        ids = np.append(np.where(chosen, chosen.cumsum() - 1, INVALID), INVALID).astype(np.int32)
-        return ids[stored["pieces"]].repeat(stored["lengths"]).reshape(1, *part.shape)
-
-    labels, colors, old = as_map(part.free), stored["colors"][:, part.free], stored["pieces"]
-    old_starts = stored["lengths"].cumsum() - stored["lengths"]
+    def as_map(chosen: Indices) -> Labels:
+        ids = np.full(len(involved) + 1, INVALID, label_type(len(involved) + abs(change)))
+        ids[chosen] = np.arange(len(chosen))
+        return ids[old].repeat(lengths).reshape(1, *part.shape)
 
     def run_colors(runs: Runs) -> Colors:
-        return np.asarray(stored["colors"][:, old[old_starts.searchsorted(runs.starts, "right") - 1]] * runs.lengths)
+        return np.asarray(colors[:, old[starts.searchsorted(runs.starts, "right") - 1]] * runs.lengths)
 
+    labels, rest, new_colors = as_map(np.flatnonzero(involved)), as_map(staying), colors[:, involved]
     while change:
         try:
-            labels, pieces = clean_up(
-                labels, np.array([colors.shape[1] + change]), Cleanup(run_colors, rule, use_ward=True, is_last=True)
-            )
-            colors, change = pieces.means[: len(colors), 1:], 0
+            counts = np.array([new_colors.shape[1] + change])
+            labels, pieces = clean_up(labels, counts, Cleanup(run_colors, rule, use_ward=True))
+            new_colors, change = pieces.means[: len(colors), 1:], 0
         except ImageError:  # too ragged to split so many: other windows do the rest
             change //= 2
-    runs = find_runs(np.where(labels == INVALID, as_map(~part.free), labels + fixed))
-    colors = np.concatenate([stored["colors"][:, ~part.free], colors], axis=1)
+    np.add(labels, len(staying), out=rest, where=labels != INVALID, dtype=rest.dtype)
+    runs, colors = find_runs(rest), np.concatenate([colors[:, staying], new_colors], axis=1)
     return store_runs(runs, runs.labels, colors.shape[1]) | {"colors": colors}
