@@ -92,18 +92,33 @@ def segment_batch(
         if not axis:
             raise SettingError("channel_axis", "is 0, which counts the images: use 1 for (N, C, H, W)")
         channel_axis = axis - 1
-    elif channel_axis == "auto" and each and np.ndim(each[0]) == 3 and np.shape(each[0])[-1] > 4:
+    elif channel_axis == "auto" and len(each) and np.ndim(each[0]) == 3 and np.shape(each[0])[-1] > 4:
         raise ImageError(
             f"cannot tell the axes of images of shape {tuple(np.shape(each[0]))}: pass channel_axis=1 for "
             "(N, C, H, W), channel_axis=-1 for bands last, or channel_axis=None for volumes"
         )
-    rasters: list[Raster] = []
+    rasters = _plain_rasters(each, channel_axis) if mask is None and chosen.bands is None else []
     try:
-        for image, own_mask in zip(each, _each_mask(mask, each, channel_axis), strict=True):
+        for image, own_mask in () if rasters else zip(each, _each_mask(mask, each, channel_axis), strict=True):
             rasters.append(masked_raster(image, own_mask, channel_axis, chosen))
     except ImageError as error:
         raise ImageError(f"image {len(rasters)} of the batch: {error}") from None
     return Batch(segment_many(prepare_many(rasters, chosen), chosen))
+
+
+def _plain_rasters(images: Any, channel_axis: ChannelAxis) -> list[Raster]:
+    """The rasters of an array of grey or RGB images that misses no value, checked all at once; otherwise none."""
+    if type(images) is not np.ndarray or not images.size or images.dtype.kind not in "uif" or not images.dtype.isnative:
+        return []
+    if images.ndim == 3 and channel_axis in ("auto", None):
+        images = images[..., None]
+    elif images.ndim == 4 and channel_axis in ("auto", -1, 0, 2):
+        images = np.moveaxis(images, 1, -1) if channel_axis == 0 else images
+    else:
+        return []
+    if images.shape[-1] not in (1, 3) or (images.dtype.kind == "f" and not np.isfinite(images).all()):
+        return []
+    return [Raster(pixels, None, images.shape[-1] == 3) for pixels in np.ascontiguousarray(images)]
 
 
 def masked_raster(image: ArrayLike, mask: ArrayLike | None, channel_axis: ChannelAxis, settings: Settings) -> Raster:
@@ -130,17 +145,17 @@ def _checked_settings(**keywords: Any) -> Settings:
 _remembered = lru_cache(maxsize=16, typed=True)(_checked_settings)
 
 
-def _each_image(images: Any) -> list[Any]:
+def _each_image(images: Any) -> Any:
     if not hasattr(images, "__array__") and not hasattr(images, "__array_interface__") and isinstance(images, Iterable):
         return list(images)
     stack = np.asanyarray(images)
     if stack.ndim < 3 and stack.dtype != object:
         raise ImageError(f"a batch needs an axis that counts images, and shape {stack.shape} has none: use segment")
-    return list(stack)
+    return stack
 
 
-def _each_mask(mask: Any, images: list[Any], channel_axis: ChannelAxis) -> list[Any]:
-    if mask is None or not images:
+def _each_mask(mask: Any, images: Any, channel_axis: ChannelAxis) -> list[Any]:
+    if mask is None or not len(images):
         return [None] * len(images)
     axes = 2 if channel_axis == "auto" else np.ndim(images[0]) - (channel_axis is not None)
     masks = list(np.asarray(mask) if hasattr(mask, "__array__") else mask)

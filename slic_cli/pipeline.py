@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -30,8 +30,7 @@ _STACKED_MASK_PIXELS = 256 * 256
 _GRIDS_AN_OCTAVE = 4
 
 
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(NamedTuple):
     """An image that has been checked against the settings."""
 
     raster: Raster

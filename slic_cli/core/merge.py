@@ -118,12 +118,12 @@ def _roots_within(movers: Indices, picks: Indices, size: Floats, largest: float)
 
 
 def _without_chains(leaving: Indices, picks: Indices, price: Floats, weak: Mask) -> Mask:
-    """Which merges are the cheapest that touch either of their two pieces. Chains of merges would make long stripes."""
+    """Which merges may go ahead. Chains would make long stripes, so of two links in a row the dearer one waits."""
     price = np.where(weak[leaving], np.inf, price)
-    cheapest = np.full(len(weak), np.inf)
-    cheapest[leaving] = price
-    np.minimum.at(cheapest, picks, price)
-    return np.asarray(weak[leaving] | (price <= np.minimum(cheapest[leaving], cheapest[picks])))
+    to_leave, to_join = np.full((2, len(weak)), np.inf)
+    to_leave[leaving] = price
+    np.minimum.at(to_join, picks, price)
+    return np.asarray(weak[leaving] | (price <= np.minimum(to_join[leaving], to_leave[picks])))
 
 
 def _cost(

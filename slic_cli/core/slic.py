@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -68,8 +69,7 @@ class Plan:
         return self.settings.cleanup in ("similar", "largest")
 
 
-@dataclass(frozen=True)
-class Superpixels:
+class Superpixels(NamedTuple):
     """One image's int32 labels from 0, their (ids, axes) centres and (bands, ids) colours, and the movements."""
 
     labels: Labels

@@ -113,7 +113,7 @@ FOLLOW_DETAIL = replace(
     whole_cell=math.inf,
     largest=math.inf,
     speck=0.015,
-    merge_share=0.3,
+    merge_share=0.5,
     sweeps=3,
     sweep_reduction=1,
     vote_step=4,
@@ -124,7 +124,7 @@ FOLLOW_DETAIL = replace(
     faint_contrast=1.5,
 )
 # For merging finished superpixels into coarser ones.
-COARSER = replace(REGULAR, size_power=0.5, whole_cell=math.inf, largest=math.inf, speck=0, merge_share=0.25)
+COARSER = replace(REGULAR, size_power=0.5, whole_cell=math.inf, largest=math.inf, speck=0, merge_share=0.7)
 
 
 @lru_cache(maxsize=16)

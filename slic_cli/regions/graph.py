@@ -61,7 +61,9 @@ def parents_of(
     area, edges = rows["area"], rows_of(rows["id"], pairs[:2])
     if not len(area):
         return [np.zeros(0, np.int32) for _ in counts]
-    colors, centroids = (rows["color"] / area).T, (rows["position"] / area).T
+    # The colour of the mean serves as well as the mean of the colours, and spares converting every pixel.
+    means = (rows["sum"] / np.maximum(rows["count"], 1))[list(tone.bands)]
+    colors, centroids = tone.colors(means.T).T, (rows["position"] / area).T
     # As in segmenting, islands may come on top of a count, or a speckled mask would leave the main area undivided.
     pieces = np.bincount(components(len(area), edges[0], edges[1]), area).astype(np.int64)
     totals, finer = {}, len(area)

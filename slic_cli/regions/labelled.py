@@ -196,6 +196,6 @@ class LabelledImage:
     def _parents(self, counts: Sequence[int]) -> list[Array]:
         counts = tuple(COUNT.apply("coarser", count) for count in counts)
         if counts and counts not in self._merged:
-            rows, pairs = self._tally(Wanted(sums=False, spread=False, colors=True)), touching(self.regions)
+            rows, pairs = self._tally(Wanted(spread=False, positions=True)), touching(self.regions)
             self._merged[counts] = parents_of(rows, pairs, self.tone, self.settings, self.spacing, counts)
         return self._merged.get(counts, [])

@@ -40,6 +40,7 @@ class Wanted:
     spread: bool = True
     colors: bool = False
     statistics: tuple[str, ...] = ()
+    positions: bool = False
 
 
 def colors_of(tone: Tone) -> Colors:
@@ -65,7 +66,7 @@ def tally(
     For a window, `origin` is its first pixel, and `raster` includes the rim if texture is wanted.
     """
     made = dict(known or {"id": regions.present - 1, "area": regions.area[regions.present]})
-    if (wanted.spread or wanted.colors) and "position" not in made:
+    if (wanted.spread or wanted.colors or wanted.positions) and "position" not in made:
         made |= _geometry(regions, origin)
     if "shape" in wanted.statistics and "moments" not in made:
         made["moments"] = _moments(regions, origin)

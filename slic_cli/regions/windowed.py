@@ -130,7 +130,10 @@ class WindowedTable:
     def parents(self, counts: Sequence[int], settings: Settings, spacing: tuple[float, ...]) -> list[Array]:
         """For each count, every id's parent id from 0. Merging needs the whole graph in memory."""
         assert self.request.tone is not None
-        rows, size = join(list(self.stage.each("id", "area", "position", "color"))), block_size(self.request.labels)
+        rows, size = (
+            join(list(self.stage.each("id", "area", "position", "sum", "count"))),
+            block_size(self.request.labels),
+        )
         stored = enumerate(part["pairs"] for part in self.stage.each("pairs"))
         pairs = np.hstack([pairs[:2, pairs[0] // size == block] for block, pairs in stored])
         by_id = np.full((len(counts), self.request.labels.count), INVALID, np.int32)
@@ -180,7 +183,7 @@ def measure_windows(
     What `also` returns for each window is kept in the table's `parts`.
     """
     spread = bands is True
-    wanted = Wanted(bool(bands), spread, graph, parse_statistics(statistics) if spread else ())
+    wanted = Wanted(bool(bands or graph), spread, graph, parse_statistics(statistics) if spread else ())
     request = _Request(labels, scene, tone, empty_bands, wanted, truth, ignore_class)
     parts = scratch.map(f"{name}-tallies", partial(_window_part, request, also), windows)
     # The first window stands in where there is none, since even a block without rows has its columns.
