@@ -36,6 +36,7 @@ PARTS = {
 @click.option("--part", "parts", type=click.Choice(list(PARTS)), multiple=True, default=["core", "command"])
 @click.option("--truth", type=click.Path(exists=True), help="BSDS .mat files or label images, for the quality metrics.")
 @click.option("--plot", type=click.Path(), help="Draw speed against quality for the first K. Needs --truth.")
+@click.option("--baseline", type=click.Path(exists=True), help="Another release's slic, for chips and report.")
 @click.option("--labels-only", is_flag=True, help="Whole commands write no renders.")
 def main(folder, parts, **options):
     """Time slic beside scikit-image, and fast-slic if it is installed, on the JPEGs and PNGs in FOLDER."""

@@ -34,10 +34,10 @@ def _write_images(paths, folder, count, suffix, side):
             image.convert("RGB").crop(box).save(folder / f"{index:05}{suffix}", quality=90, compress_level=1)
 
 
-def many(paths, images=3000, earlier=None, **_):
-    """`earlier` is the `slic` program of another release, which then reports on its own results of the same images."""
+def many(paths, images=3000, baseline=None, **_):
+    """`baseline` is the `slic` program of another release, which then reports on its own results of the same images."""
     print(f"\nThe report of {images:,} images, labels only, two workers")
-    commands = {"": SLIC} | ({", earlier": [earlier]} if earlier else {})
+    commands = {"": SLIC} | ({", baseline": [baseline]} if baseline else {})
     for title, suffix, side in (("JPEG", ".jpg", None), ("PNG", ".png", None), ("PNG 64x64", ".png", 64)):
         with tempfile.TemporaryDirectory() as scratch:
             _write_images(paths, folder := Path(scratch, "images"), images, suffix, side)

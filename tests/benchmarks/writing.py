@@ -1,18 +1,13 @@
 """Commands whose time goes mostly to their outputs. `shrink` divides every input's size, for a quick trial."""
 
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from functools import partial
 from itertools import cycle
 from pathlib import Path
 
 import numpy as np
-import psutil
 import rasterio
-import tifffile
 from PIL import Image
 
 from tests.benchmarks.timing import SLIC, execute, race
@@ -86,29 +81,3 @@ def frames(paths, shrink=1, **_):
         for kinds in ("labels", "graph"):
             command = segment(path, Path(scratch, kinds), "--frames", "each", "-k", 75, "-j", 2, "--save", kinds)
             print(f"  {kinds:24}{_time_and_memory(command)}")
-
-
-def large(paths, shrink=1, megapixels=600, **_):
-    """Outputs that are added to stored labels, so that segmenting is not part of their time."""
-    side = 512 * max(1, round((megapixels * 1e6 / shrink) ** 0.5 / 512))
-    with tempfile.TemporaryDirectory() as scratch:
-        options = {"shape": (side, side, 3), "dtype": "uint8", "tile": (512, 512), "compression": "jpeg"}
-        tifffile.imwrite(path := Path(scratch, "a.tif"), squares(paths, 512), bigtiff=True, **options)
-        print(f"\nOutputs of {side**2 / 1e6:,.0f} MP in windows, --size 40")
-        for workers in (1, 2):
-            command = [*SLIC, "segment", path, "--out", Path(scratch, str(workers)), "--size", 40, "-j", workers]
-            command += ["--window", 256] if shrink > 1 else []
-            for kinds in ("labels", "mean,overlay", "mosaic,borders", "features,graph", "polygons"):
-                print(f"  -j {workers} {kinds:19}{_time_and_memory([*command, '--save', kinds])}")
-
-
-def _time_and_memory(command):
-    """Memory is the peak of all the command's processes together."""
-    started, peak = time.perf_counter(), 0
-    with psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error):  # a process may end while it is looked at
-                peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
-            time.sleep(0.05)
-        assert process.poll() == 0, command
-    return f"{time.perf_counter() - started:7.1f} s {peak / 1e9:5.2f} GB"
