@@ -1,21 +1,17 @@
-"""Mosaics of the folder's photographs as JPEG-tiled TIFF, with --size 40. They take up to 1 GB in the temporary folder."""
+"""Mosaics of the folder's photographs as JPEG-tiled TIFF, with --size 40. They need 4 GB of disk."""
 
-import contextlib
 import itertools
 import shutil
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
-import psutil
 import tifffile
 
 from slic_cli.regions.metrics import explained_variation
 from slic_cli.regions.statistics import Regions
-from tests.benchmarks.timing import SLIC
+from tests.benchmarks.timing import SLIC, seconds_and_memory
 from tests.support import load
 
 TILE, BLOCK = 256, 1024
@@ -46,18 +42,8 @@ def write_mosaic(paths, path, megapixels):
 
 
 def measure(path, *options, save="labels"):
-    """Seconds, and the peak of the memory of all processes together, with shared pages counted once."""
     shutil.rmtree(out := path.with_name("out"), ignore_errors=True)
-    started, peak = time.perf_counter(), 0
-    run = psutil.Popen(
-        list(map(str, [*SLIC, "segment", path, "--size", 40, "--save", save, "-q", "--out", out, *options]))
-    )
-    while True:
-        with contextlib.suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
-            assert run.wait(0.1) == 0
-            return time.perf_counter() - started, peak
-        with contextlib.suppress(psutil.Error):
-            peak = max(peak, sum(one.memory_full_info().pss for one in (run, *run.children(recursive=True))))
+    return seconds_and_memory(*SLIC, "segment", path, "--size", 40, "--save", save, "-q", "--out", out, *options)
 
 
 def run(paths, **_):

@@ -10,7 +10,7 @@ import numpy as np
 import rasterio
 from PIL import Image
 
-from tests.benchmarks.timing import SLIC, execute, race
+from tests.benchmarks.timing import SLIC, execute, race, seconds_and_memory
 
 UTM = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 5e5, 0, -10, 4e6)}
 # The usual way to get polygons from a GeoTIFF of labels.
@@ -80,4 +80,5 @@ def frames(paths, shrink=1, **_):
         print(f"\n{60_000 // shrink:,} images of 32x32 in one .npy, K = 75, two workers")
         for kinds in ("labels", "graph"):
             command = segment(path, Path(scratch, kinds), "--frames", "each", "-k", 75, "-j", 2, "--save", kinds)
-            print(f"  {kinds:24}{_time_and_memory(command)}")
+            seconds, peak = seconds_and_memory(*command, "-q")
+            print(f"  {kinds:24}{seconds:6.1f} s {peak / 1e9:5.2f} GB")
