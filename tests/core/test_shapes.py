@@ -50,7 +50,7 @@ def test_following_detail_finds_small_objects():
 def test_every_m_has_a_clear_effect(kind):
     image, options = {
         "photograph": (photo(), {}),
-        "tiny": (photo("coffee.png", 9), {"n_segments": 40}),
+        "tiny": (photo(step=2)[60:92, 60:92], {"n_segments": 20}),
         "large": (photo("retina.jpg")[300:1100, 100:900], {"n_segments": 100}),
         "bands": (np.dstack([photo(), photo()[::-1]]) * np.uint16(9), {"channel_axis": -1}),
         "volume": (
