@@ -146,7 +146,8 @@ def _plan_any(
     pixels_each = budget.main_area / budget.main_count
     if round_cell:
         pixels_each = 2 ** (round(_GRIDS_AN_OCTAVE * math.log2(pixels_each)) / _GRIDS_AN_OCTAVE)
-    tuning, grid = tune(settings, keep_ids=seeds is not None), plan_grid(shape, spacing, pixels_each)
+    grid = plan_grid(shape, spacing, pixels_each)
+    tuning = tune(settings, grid.cell, keep_ids=seeds is not None)
     steps = choose_steps(shape, grid.finer(tuning.seeds_per_superpixel), budget.main, tuning)
     if seeds is None:
         return budget, Plan(settings, tuning, grid, steps)

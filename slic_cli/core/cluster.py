@@ -35,8 +35,7 @@ def cluster(
 
     history: list[Floats] = []
     iterations, running = np.zeros(images, int), np.ones(images, bool)
-    enough = 1 if (layout.reach * copy.steps).max() < tuning.tiny_width else tuning.enough
-    while len(history) < min(settings.max_iter, enough) and running.any():
+    while len(history) < min(settings.max_iter, tuning.enough) and running.any():
         stride = tuning.overshoot if len(history) == 1 else 1
         labels = centers.assign(sample)
         change = centers.move(sample, labels, running[image], stride) * full_size

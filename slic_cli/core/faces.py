@@ -26,7 +26,7 @@ def stride_of(shape: tuple[int, ...], axis: int) -> int:
 
 def unravel(flat: Array, shape: tuple[int, ...]) -> list[Array]:
     """`np.unravel_index`, several times quicker because NumPy divides by a scalar with SIMD."""
-    coordinates = []
+    coordinates: list[Array] = []
     for size in shape[:0:-1]:
         if shape[0] == 1 and len(coordinates) == len(shape) - 2:  # a stack of one image needs no last division
             return [np.zeros(len(flat), flat.dtype), flat, *coordinates[::-1]]

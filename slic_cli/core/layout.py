@@ -14,13 +14,9 @@ from slic_cli.core.reduce import WorkingCopy
 from slic_cli.core.seeds import Seeds, lattice_seeds, masked_seeds, move_to_low_gradient
 from slic_cli.core.tuning import Tuning
 
-# By the number of axes: the centres that a tile considers, the pixels of a tile that iterations use, and the widest
-# tile where whole windows are searched.
-_CANDIDATES = {2: 8, 3: 14}
+# By the number of axes: the pixels of a tile that iterations use, and the widest tile where windows are searched.
 _SAMPLE = {2: 16, 3: 32}
 _WINDOW_TILE = {2: 12, 3: 5}
-# Superpixels narrower than this need only three quarters of those centres.
-_TINY = 4.5
 
 
 @dataclass(frozen=True)
@@ -50,7 +46,7 @@ def plan_layout(
     """The layout for `counts[i]` seeds in image i, or for those `given` in pixels of the full-size `shape`."""
     images = len(counts)
     if given is None and copy.valid is None and not tuning.search_windows:
-        return _unmasked_layout(images, shape, copy.steps, int(counts[0]), grid)
+        return _unmasked_layout(images, shape, copy.steps, int(counts[0]), grid, tuning)
     if given is None and copy.valid is not None:
         seeds = masked_seeds(copy.valid, counts, _reduced_cell(grid, copy.steps))
     else:
@@ -60,7 +56,7 @@ def plan_layout(
         valid = None if copy.valid is None else copy.valid[0]
         seeds = Seeds(move_to_low_gradient(seeds.positions, copy.colors[:, 0], valid), seeds.image)
     if not tuning.search_windows:
-        return _nearest_layout(images, copy.shape, seeds, grid, copy.steps)
+        return _nearest_layout(images, copy.shape, seeds, grid, copy.steps, tuning)
     # Small tiles keep the lists of candidates short.
     reach = grid.interval / np.multiply(grid.spacing, copy.steps)
     sides = np.clip(np.floor(2 * reach), 1, np.minimum(copy.shape, _WINDOW_TILE[len(shape)]))
@@ -77,20 +73,22 @@ def tile_sides(grid: Grid, steps: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(max(1, round(width)) for width in _reduced_cell(grid, steps))
 
 
-def _nearest_layout(images: int, shape: tuple[int, ...], seeds: Seeds, grid: Grid, steps: tuple[int, ...]) -> Layout:
+def _nearest_layout(
+    images: int, shape: tuple[int, ...], seeds: Seeds, grid: Grid, steps: tuple[int, ...], tuning: Tuning
+) -> Layout:
     tiling = Tiling(images, shape, tile_sides(grid, steps))
-    candidates = nearest_candidates(
-        tiling, seeds.positions, seeds.image, _CANDIDATES[len(shape)] * (3 if max(grid.cell) < _TINY else 4) // 4
-    )
+    candidates = nearest_candidates(tiling, seeds.positions, seeds.image, tuning.candidates[len(shape) - 2])
     return Layout(tiling, seeds, _sample(tiling.sides), candidates, np.array(_reduced_cell(grid, steps)))
 
 
 @lru_cache(maxsize=8)
-def _unmasked_layout(images: int, shape: tuple[int, ...], steps: tuple[int, ...], count: int, grid: Grid) -> Layout:
+def _unmasked_layout(
+    images: int, shape: tuple[int, ...], steps: tuple[int, ...], count: int, grid: Grid, tuning: Tuning
+) -> Layout:
     """This depends on no pixel, and the images of a data set mostly share their shape."""
     seeds = Seeds.for_each(images, lattice_seeds(shape, count, grid.cell) / np.array(steps)[:, None])
     reduced = tuple(-(-size // step) for size, step in zip(shape, steps, strict=True))
-    return _nearest_layout(images, reduced, seeds, grid, steps)
+    return _nearest_layout(images, reduced, seeds, grid, steps, tuning)
 
 
 @cache

@@ -72,7 +72,7 @@ def _trust_in_type(values: Floats, black: float, white: float, is_rgb_float: boo
     # Colour from 0 to 1 is a photograph, unless it is so faint that 8 bits would show next to nothing.
     trust = fits * _ramp(brightest - darkest, 1, 4) * is_rgb_float
     if (trust == fits).all():
-        return trust
+        return np.asarray(trust)
     # Otherwise the evidence is that the values lie on or near the 256 levels. Black fits any scale, so is no evidence.
     levels = ((values[:, :: 7 if values.shape[1] > 2000 else 1] - black) * scale).clip(0, 256)
     lit = levels >= 0.5

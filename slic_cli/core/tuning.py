@@ -34,6 +34,8 @@ class Tuning:
     move_seeds_off_edges: bool = True
     # Search each centre's window in every iteration, and not a fixed list of the nearest centres.
     search_windows: bool = True
+    # The length of that list, for a flat image and for a volume.
+    candidates: tuple[int, int] = (8, 14)
     # Iterate on a sample of the pixels, and then assign them all once more.
     sample_pixels: bool = False
     # The second iteration moves the centres this many times as far as their means, which saves a third.
@@ -42,8 +44,6 @@ class Tuning:
     threshold: float = 1
     settled: float = 0
     enough: float = math.inf
-    # One iteration is enough for superpixels narrower than this, whose centres have little room to move.
-    tiny_width: float = 0
     # Round the centres, so that overlapping windows of one image break their ties alike.
     snap_centers: bool = False
     # A pixel further than this in colour from its centre starts a piece of its own, so that small objects can survive.
@@ -64,7 +64,7 @@ class Tuning:
     # The share of the pieces that may merge in one round. Fewer make better choices, and take longer.
     merge_share: float = 1
 
-    # Borders. The last four are in units of m².
+    # Borders. The rewards and `faint_contrast` are in units of m².
     sweeps: int = 0
     # Sweeps are worth their time once the working copy keeps at most one pixel in this many.
     sweep_reduction: int = 1
@@ -93,7 +93,6 @@ REGULAR = Tuning(
     overshoot=1.5,
     settled=0.65,
     enough=2,
-    tiny_width=4.5,
     use_ward=True,
     position_weight=0.45,
     size_power=1.2,
@@ -125,14 +124,25 @@ FOLLOW_DETAIL = replace(
 )
 # For merging finished superpixels into coarser ones.
 COARSER = replace(REGULAR, size_power=0.5, whole_cell=math.inf, largest=math.inf, speck=0, merge_share=0.7)
+# Superpixels narrower than this have little room to move, so they get by with less work.
+_TINY_WIDTH = 4.5
+
+
+def tune(settings: Settings, cell: tuple[float, ...], *, keep_ids: bool = False) -> Tuning:
+    """For superpixels `cell` pixels wide.
+
+    With `keep_ids` the seeds are the caller's: they may lie anywhere, and each must keep its superpixel.
+    """
+    return _tune(settings, max(cell) < _TINY_WIDTH, keep_ids)
 
 
 @lru_cache(maxsize=16)
-def tune(settings: Settings, *, keep_ids: bool = False) -> Tuning:
-    """With `keep_ids` the seeds are the caller's: they may lie anywhere, and each must keep its superpixel."""
+def _tune(settings: Settings, is_tiny: bool, keep_ids: bool) -> Tuning:
     tuning = PUBLISHED if settings.exact else FOLLOW_DETAIL if settings.follow_detail else REGULAR
+    if is_tiny and tuning is REGULAR:
+        tuning = replace(tuning, enough=1, candidates=(6, 10), largest=4.5)
     if settings.threshold is not None:
-        tuning = replace(tuning, threshold=settings.threshold, settled=0, enough=math.inf, tiny_width=0)
+        tuning = replace(tuning, threshold=settings.threshold, settled=0, enough=math.inf)
     if settings.sigma is not None:
         tuning = replace(tuning, blur_width=None)
     if settings.cleanup != "similar":
@@ -140,7 +150,7 @@ def tune(settings: Settings, *, keep_ids: bool = False) -> Tuning:
     if keep_ids or settings.cleanup != "similar":
         tuning = replace(tuning, use_ward=False, position_weight=0, seeds_per_superpixel=1, outlier_distance=None)
     if keep_ids:
-        tuning = replace(tuning, search_windows=True, move_seeds_off_edges=False, enough=math.inf, tiny_width=0)
+        tuning = replace(tuning, search_windows=True, move_seeds_off_edges=False, enough=math.inf)
     # Below the usual m, position keeps its weight in merging, or sizes would run wild.
     usual = max(1, Settings.compactness / settings.compactness) ** 2
     return replace(tuning, position_weight=tuning.position_weight * usual)

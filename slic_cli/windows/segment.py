@@ -76,7 +76,8 @@ def segment_windows(scene: Scene, settings: Settings, window: int | None, scratc
 
 
 def _plan(header: Header, settings: Settings, spacing: tuple[float, ...], pixels_each: float) -> Plan:
-    tuning, grid = tune(settings), plan_grid(header.shape, spacing, pixels_each)
+    grid = plan_grid(header.shape, spacing, pixels_each)
+    tuning = tune(settings, grid.cell)
     return Plan(
         settings, tuning, grid, choose_steps(header.shape, grid.finer(tuning.seeds_per_superpixel), None, tuning)
     )

@@ -22,7 +22,8 @@ def can_leave(same: Mask, axes: int) -> Mask:
     The pixel can leave if some side neighbours have its label, and they all reach each other through the diagonal ones.
     """
     bits, table = _answers(axes)
-    return table.take(np.add.reduce(bits * same))
+    allowed: Mask = table.take(np.add.reduce(bits * same))
+    return allowed
 
 
 @cache
