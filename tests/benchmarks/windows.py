@@ -52,7 +52,7 @@ def run(paths, **_):
         path, scores, times = Path(scratch, "mosaic.tif"), [], {}
         write_mosaic(paths, path, 100)
         for window in ([], ["--window", 10**6]):
-            measure(path, *window)
+            measure(path, *window, "--label-format", "tiff")
             labels = tifffile.imread(next(path.parent.glob("out/labels/*"))).astype(np.int32)
             scores.append(explained_variation(Regions(labels, 0, labels.max() + 1), tifffile.imread(path)))
         print(f"  explained variation at 100 MP: {scores[0]:.4f}, and {scores[1]:.4f} in memory")
