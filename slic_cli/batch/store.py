@@ -116,9 +116,14 @@ class Store:
         lines = [outcome.entry.line for outcome in self._outcomes[self._recorded :]] + claims
         self._recorded = len(self._outcomes)
         if lines:
-            if not manifest.is_wanted(self._config.out, self._config.run):
-                raise RunError(f"the run's files in {self._config.out} have gone")
+            self._check_wanted()
             manifest.append(self._config.out, self._config.run, self._worker, lines)
+            # A run that ended meanwhile may have missed the claims, so their files must not follow.
+            self._check_wanted()
+
+    def _check_wanted(self) -> None:
+        if not manifest.is_wanted(self._config.out, self._config.run):
+            raise RunError(f"the run's files in {self._config.out} have gone")
 
     def _write(self, path: str, content: bytes | Path) -> None:
         target = self._out + path

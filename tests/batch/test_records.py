@@ -1,10 +1,13 @@
 """What records and the run tell of an image, and of a run that did not finish."""
 
 import numpy as np
+import pytest
 import rasterio
 
 from slic_cli import segment_files
+from slic_cli.batch.manifest import append
 from slic_cli.batch.results import read_results
+from slic_cli.errors import RunError
 from tests.support import crops, disc, manifest, save, slic
 
 
@@ -50,3 +53,18 @@ def test_a_run_says_when_it_leaves_a_report_stale(here):
     assert "report" not in slic("segment", "imgs", "--out", "out").stderr
     assert "report" not in slic("segment", "imgs", "--out", "out", "-k", 9, "--dry-run").stderr
     assert "report.html is now out of date" in slic("segment", "imgs", "--out", "out", "-k", 9).stderr
+
+
+def test_a_worker_writes_nothing_if_its_run_ends_while_it_claims_the_files(tmp_path, monkeypatch):
+    """A cluster's worker can outlive its run, whose end may have merged and removed the journal without that claim."""
+
+    def end_the_run_first(out, run, worker, lines):
+        if worker != "plan":
+            (tmp_path / "out" / f".slic-{run}.run").unlink()
+        append(out, run, worker, lines)
+
+    monkeypatch.setattr("slic_cli.batch.manifest.append", end_the_run_first)
+    crops(tmp_path / "imgs", 1)
+    with pytest.raises(RunError, match="have gone"):
+        list(segment_files(tmp_path / "imgs", tmp_path / "out", n_segments=5, jobs=1))
+    assert not list(tmp_path.glob("out/*/*.png"))
