@@ -118,7 +118,7 @@ def test_back_closes_the_viewer_and_forward_opens_it(page):
     page.click(".card")
     for _ in range(3):
         page.keyboard.press("ArrowRight")
-    page.wait_for_url("**image=00003*")
+    page.wait_for_url(lambda url: "image=00003" in url)
     page.go_back()
     assert focused(page) == "00003.png"
     assert not page.is_visible("#viewer")
