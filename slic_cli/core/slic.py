@@ -12,7 +12,7 @@ from slic_cli.core.borders import sweep_borders
 from slic_cli.core.cleanup import Cleanup, clean_up
 from slic_cli.core.cluster import cluster, separate_outliers
 from slic_cli.core.color import Tone, lab
-from slic_cli.core.faces import label_type
+from slic_cli.core.faces import label_type, unravel
 from slic_cli.core.grid import Grid, Metric, make_metric
 from slic_cli.core.kernels.select import gather_planes
 from slic_cli.core.layout import plan_layout
@@ -157,8 +157,10 @@ def _keep_promises(
         labels |= stack.main.view(np.int8) - 1
         is_bare = labels == INVALID
         bare = np.flatnonzero(np.logical_and(is_bare, stack.labelled, out=is_bare))
-        at = np.array(np.unravel_index(bare, labels.shape))
-        labels.ravel()[bare] = count if plan.merges or not len(bare) else nearest(means[bands:], at[1:])
+        if plan.merges:
+            labels.ravel()[bare] = count
+        elif len(bare):
+            labels.ravel()[bare] = nearest(means[bands:], np.array(unravel(bare, labels.shape)[1:]))
     if not plan.merges:
         return labels, means, image
     rule = MergeRule(full_size.metric, plan.tuning, settings.cleanup == "largest", float(settings.min_area or 0))
