@@ -48,7 +48,7 @@ def close_gaps(labels: Labels, centers: Positions) -> tuple[Labels, Positions]:
     present = present[:-1]
     if present.all():
         return labels, centers
-    return np.append(present.cumsum() - 1, INVALID).astype(np.int32)[labels], centers[present]
+    return np.append(present.cumsum() - 1, [INVALID]).astype(np.int32)[labels], centers[present]
 
 
 def _most_common(votes: Labels) -> Labels:

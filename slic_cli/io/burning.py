@@ -93,4 +93,4 @@ def _burn(placed: _Placed, to_world: Array, window: Window) -> Block:
         return Block((numbers > 0)[..., None])
     lowest, highest = placed.classes.min(initial=0), placed.classes.max(initial=0)
     dtype = np.min_scalar_type(highest) if lowest >= 0 and highest < 1 << 32 else np.int64
-    return Block(np.append(0, placed.classes[found]).astype(dtype).take(numbers)[..., None], numbers > 0)
+    return Block(np.append([0], placed.classes[found]).astype(dtype).take(numbers)[..., None], numbers > 0)

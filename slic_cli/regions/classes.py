@@ -98,7 +98,7 @@ def with_names(columns: Columns, names: Mapping[int, str] | None) -> Columns:
     if not names:
         return columns
     numbers = np.where(columns["labelled"] > 0, columns["class"], max(names) + 1)
-    return columns | {"class": np.append(name_table(names), "")[numbers]}
+    return columns | {"class": np.append(name_table(names), [""])[numbers]}
 
 
 def name_table(names: Mapping[int, str]) -> Array:

@@ -34,7 +34,7 @@ def coarser_parents(
     sums = np.pad((np.concatenate([mean_colors, centroids], axis=1) * area[:, None]).T, ((0, 0), (1, 0)))
     one, other, _ = sum_pairs(one, other, np.ones(len(one), np.intp), len(area) + 1)
     fine = Pieces(
-        np.append(0.0, area), sums, np.zeros(len(area) + 1, np.intp), (one, other), np.ones(len(one), np.intp)
+        np.append([0.0], area), sums, np.zeros(len(area) + 1, np.intp), (one, other), np.ones(len(one), np.intp)
     )
     into, parents = np.arange(len(fine)), {}
     for count in sorted(set(counts), reverse=True):

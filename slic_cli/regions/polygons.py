@@ -179,6 +179,6 @@ def _polygons(rings: Rings, vertices: Vertices, chosen: Array) -> Array:
     index[ends - 1] = starts
     points = np.empty((len(vertices.keys), 2))
     points[:, 0], points[:, 1] = coordinates(vertices.keys)
-    offsets = np.append(0, ends), np.append(np.flatnonzero(~rings.is_hole[chosen]), len(chosen))
+    offsets = np.append([0], ends), np.append(np.flatnonzero(~rings.is_hole[chosen]), [len(chosen)])
     corners = points.take(rings.path.take(index), axis=0)
     return np.asarray(shapely.from_ragged_array(shapely.GeometryType.POLYGON, corners, offsets))

@@ -206,7 +206,7 @@ def _gathered(regions: Regions, limit: int) -> Iterator[tuple[Array, Array, Arra
     if regions.area[1:].max(initial=0) > limit:
         within = before - np.repeat(before[firsts], np.diff(firsts, append=len(before)))
         firsts = np.union1d(firsts, group_starts(within // limit))
-    offsets, bounds = before[firsts], np.append(firsts, len(before))
+    offsets, bounds = before[firsts], np.append(firsts, [len(before)])
     for low, high in pairwise([0, *group_starts(offsets // limit)[1:].tolist(), len(firsts)]):
         chosen = slice(bounds[low], bounds[high])
         index = ranges(runs.starts[chosen], runs.lengths[chosen])

@@ -245,7 +245,7 @@ def _tally_window(request: _Request, window: Window) -> tuple[Arrays, Raster | N
 def _renumbered(ids: Array, shape: tuple[int, ...]) -> tuple[Regions, Array]:
     """A window with its own ids, so that its arrays stay small, and the image's id for each of them."""
     runs = find_runs(ids)
-    distinct, own = np.unique(np.append(INVALID, runs.labels), return_inverse=True)
+    distinct, own = np.unique(np.append([INVALID], runs.labels), return_inverse=True)
     labels = np.repeat(own[1:].astype(np.int32), runs.lengths).reshape(ids.shape)
     return Regions(labels, 1, len(distinct) - 1, shape=shape), distinct[1:].astype(np.int64)
 
