@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -11,23 +11,21 @@ import numpy as np
 
 from slic_cli.core.arrays import INVALID, Mask, Pixels, Positions
 from slic_cli.core.color import Tone
-from slic_cli.core.grid import plan_grid
 from slic_cli.core.islands import Budget, plan_budget
-from slic_cli.core.reduce import choose_steps
-from slic_cli.core.slic import Plan, Stack, Superpixels, slic
+from slic_cli.core.slic import Plan, Superpixels, make_plan, slic
+from slic_cli.core.stack import Group, Stack, groups_of, stacked
 from slic_cli.core.tones import choose_tones
-from slic_cli.core.tuning import tune
 from slic_cli.errors import ImageError
 from slic_cli.raster import Raster, Window, pick_bands
 from slic_cli.result import Result
 from slic_cli.settings import Settings
 
 # Images go through the core together, which shares the fixed cost of its many NumPy calls. More would spill the cache.
-_STACK_VALUES, _STACK_SUPERPIXELS = 3 << 20, 5000
+_STACK_VALUES, _STACK_SUPERPIXELS = 6 << 20, 12_000
 # A masked image of up to this many pixels is stacked with others, and a larger one is cropped to its mask.
 _STACKED_MASK_PIXELS = 256 * 256
-# Masks of about one area share a grid, whose cell is rounded to one of this many sizes in each doubling.
-_GRIDS_AN_OCTAVE = 4
+# No image of a stack is padded to more than this many times its area.
+_MOST_PADDING = 1.45
 
 
 class Prepared(NamedTuple):
@@ -72,29 +70,62 @@ def segment_one(image: Prepared, settings: Settings, seeds: Positions | None = N
 def segment_many(images: Sequence[Prepared], settings: Settings) -> list[Result]:
     """The same results as `segment_one` gives, but several times sooner for small images."""
     tasks: list[_Task] = []
-    for image in images:
-        # Images of one size and mask have one plan, and making it again would take much of a thumbnail's time.
-        last = tasks[-1].image if tasks else None
-        same = last is not None and _have_one_plan(image, last)
-        tasks.append(_Task(image, *tasks[-1][1:]) if same else _plan(image, settings, None))
-    alike: dict[Hashable, list[int]] = defaultdict(list)
-    for index, (image, _, budget, plan) in enumerate(tasks):
-        pixels, tone = image.raster.pixels, image.tone
-        # A plan is slow to hash, and the settings are the same throughout.
-        how = plan and (plan.grid, plan.steps, budget.main is None, budget.count > budget.main_count)
-        alike[pixels.shape, len(tone.bands), tone.space, tone.keeps(pixels.dtype), how].append(index)
+    alike: dict[Hashable, dict[tuple[int, ...], list[int]]] = defaultdict(lambda: defaultdict(list))
+    for index, image in enumerate(images):
+        # Making a plan again would take much of a thumbnail's time.
+        if tasks and _are_twins(image, tasks[-1].image):
+            tasks.append(_Task(image, *tasks[-1][1:]))
+        else:
+            tasks.append(_plan(image, settings, None))
+            company = alike[_kind_of(tasks[-1])][image.raster.shape]
+        company.append(index)
     results: dict[int, Result] = {}
-    for indices in alike.values():
-        size = stack_size(images[indices[0]], settings)
-        for start in range(0, len(indices), size):
-            stack = indices[start : start + size]
+    for by_shape in alike.values():
+        for stack in _stacks(by_shape, images, settings):
             results.update(zip(stack, _run([tasks[index] for index in stack], settings), strict=True))
     return [results[index] for index in range(len(images))]
 
 
-def _have_one_plan(one: Prepared, other: Prepared) -> bool:
-    ours, theirs = ((it.raster.pixels.shape, it.spacing, it.raster.metres) for it in (one, other))
-    return one.raster.valid is other.raster.valid and ours == theirs
+def _are_twins(one: Prepared, other: Prepared) -> bool:
+    """Whether two images differ in nothing but their values."""
+    ours, theirs = one.raster, other.raster
+    return (
+        ours.valid is theirs.valid
+        and ours.pixels.shape == theirs.pixels.shape
+        and ours.pixels.dtype == theirs.pixels.dtype
+        and ours.metres == theirs.metres
+        and one.spacing == other.spacing
+        and (one.tone is other.tone or _kind_of_colors(one) == _kind_of_colors(other))
+    )
+
+
+def _kind_of(task: _Task) -> Hashable:
+    """What images must have in common to share a stack."""
+    image, _, budget, plan = task
+    if plan is None:
+        return image.raster.shape
+    return _kind_of_colors(image), plan.grid, plan.steps, budget.main is None, budget.count > budget.main_count
+
+
+def _kind_of_colors(image: Prepared) -> Hashable:
+    return len(image.tone.bands), image.tone.space, image.tone.keeps(image.raster.pixels.dtype)
+
+
+def _stacks(
+    by_shape: dict[tuple[int, ...], list[int]], images: Sequence[Prepared], settings: Settings
+) -> Iterator[list[int]]:
+    """The images' numbers, in stacks of similar shapes."""
+    stack: list[int] = []
+    shapes: list[tuple[int, ...]] = []
+    for shape, indices in sorted(by_shape.items()):
+        size, shapes = stack_size(images[indices[0]], settings), [*shapes, shape]
+        is_wasteful = math.prod(map(max, shape, *shapes)) > _MOST_PADDING * min(map(math.prod, shapes))
+        for index in indices:
+            if len(stack) >= size or is_wasteful:
+                yield stack
+                stack, shapes, is_wasteful = [], [shape], False
+            stack.append(index)
+    yield stack
 
 
 def stack_size(image: Prepared, settings: Settings) -> int:
@@ -120,15 +151,14 @@ def _plan(image: Prepared, settings: Settings, seeds: Positions | None) -> _Task
         valid = np.ascontiguousarray(valid[box])
         shape, valid = valid.shape, None if valid.all() else valid
         seeds = None if seeds is None else seeds - np.array([[part.start] for part in box])
-    may_stack = valid is not None and box is None and not settings.exact and seeds is None
-    return _Task(image, box, *_plan_any(shape, valid, image.spacing, settings, seeds, round_cell=may_stack))
+    return _Task(image, box, *_plan_any(shape, valid, image.spacing, settings, seeds))
 
 
 @lru_cache(maxsize=16)
 def _plan_unmasked(
     shape: tuple[int, ...], spacing: tuple[float, ...], settings: Settings
 ) -> tuple[Budget, Plan | None]:
-    return _plan_any(shape, None, spacing, settings, None, round_cell=False)
+    return _plan_any(shape, None, spacing, settings, None)
 
 
 def _plan_any(
@@ -137,21 +167,13 @@ def _plan_any(
     spacing: tuple[float, ...],
     settings: Settings,
     seeds: Positions | None,
-    *,
-    round_cell: bool,
 ) -> tuple[Budget, Plan | None]:
     budget = plan_budget(shape, valid, settings, spacing, seeds)
     if not budget.count:
         return budget, None
     pixels_each = budget.main_area / budget.main_count
-    if round_cell:
-        pixels_each = 2 ** (round(_GRIDS_AN_OCTAVE * math.log2(pixels_each)) / _GRIDS_AN_OCTAVE)
-    grid = plan_grid(shape, spacing, pixels_each)
-    tuning = tune(settings, grid.cell, keep_ids=seeds is not None)
-    steps = choose_steps(shape, grid.finer(tuning.seeds_per_superpixel), budget.main, tuning)
-    if seeds is None:
-        return budget, Plan(settings, tuning, grid, steps)
-    return budget, Plan(settings, tuning, grid, steps, seeds[:, : budget.main_count], keep_ids=True)
+    given = None if seeds is None else seeds[:, : budget.main_count]
+    return budget, make_plan(shape, spacing, pixels_each, settings, budget.main, given)
 
 
 def _run(tasks: list[_Task], settings: Settings) -> list[Result]:
@@ -162,9 +184,11 @@ def _run(tasks: list[_Task], settings: Settings) -> list[Result]:
             for _ in tasks
         ]
         return [_result(task.image, None, one, settings) for task, one in zip(tasks, found, strict=True)]
-    budgets = [task.budget for task in tasks]
+    budgets, (pixels, groups, tone) = [task.budget for task in tasks], _stacked_pixels(tasks)
     stack = Stack(
-        *_stacked_pixels(tasks),
+        pixels,
+        groups,
+        tone,
         labelled=_stacked([budget.labelled for budget in budgets]),
         main=_stacked([budget.main for budget in budgets]),
         main_counts=np.array([budget.main_count for budget in budgets]),
@@ -173,24 +197,23 @@ def _run(tasks: list[_Task], settings: Settings) -> list[Result]:
     return [_result(task.image, task.box, one, settings) for task, one in zip(tasks, slic(stack, plan), strict=True)]
 
 
-def _stacked_pixels(tasks: list[_Task]) -> tuple[Pixels, Tone]:
+def _stacked_pixels(tasks: list[_Task]) -> tuple[Pixels, tuple[Group, ...], Tone]:
     """The bands to cluster on. Images with value ranges of their own are first brought to common levels."""
     tones = [task.image.tone for task in tasks]
     pixels = [
         pick_bands(task.image.raster.pixels[task.box or ...], tone.bands)
         for task, tone in zip(tasks, tones, strict=True)
     ]
-    if len(tasks) == 1:
-        return pixels[0][None], tones[0]
+    groups = groups_of([one.shape[:-1] for one in pixels])
     if all(one.dtype == pixels[0].dtype for one in pixels) and tones.count(tones[0]) == len(tones):
-        return np.array(pixels), tones[0]
+        return stacked(pixels), groups, tones[0]
     levels, bands = [tone.levels(one) for tone, one in zip(tones, pixels, strict=True)], len(tones[0].bands)
     white = levels[0][1]
-    return np.array([one for one, _ in levels]), replace(tones[0], low=(0,) * bands, high=(white,) * bands)
+    return stacked([one for one, _ in levels]), groups, replace(tones[0], low=(0,) * bands, high=(white,) * bands)
 
 
 def _stacked(masks: list[Mask | None]) -> Mask | None:
-    return None if masks[0] is None else masks[0][None] if len(masks) == 1 else np.array(masks)
+    return None if masks[0] is None else stacked([mask for mask in masks if mask is not None])
 
 
 def _result(image: Prepared, box: Window | None, found: Superpixels, settings: Settings) -> Result:

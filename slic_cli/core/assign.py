@@ -13,7 +13,7 @@ from slic_cli.core.kernels.select import first_least, gather
 from slic_cli.core.kernels.tiles import Points
 
 # Scores for this many pairs of a pixel and a candidate fit the L2 cache beside their pixels.
-_CHUNK_SCORES = 110_000
+_CHUNK_SCORES = 90_000
 # The centres end with a spare one, which fills spare slots. With this colour it loses to every real centre.
 SPARE_CENTER_COLOR = 1e13
 

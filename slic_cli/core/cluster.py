@@ -36,7 +36,7 @@ def cluster(
     history: list[Floats] = []
     iterations, running = np.zeros(images, int), np.ones(images, bool)
     while len(history) < min(settings.max_iter, tuning.enough) and running.any():
-        stride = tuning.overshoot if len(history) == 1 else 1
+        stride = tuning.overshoot if len(history) == min(1, tuning.enough - 1) else 1
         labels = centers.assign(sample)
         change = centers.move(sample, labels, running[image], stride) * full_size
         moved = np.sqrt(np.bincount(image, np.add.reduce(change * change), images))
@@ -74,7 +74,8 @@ def _starting_centers(copy: WorkingCopy, seeds: Seeds) -> Features:
     )
     features = np.zeros((bands + len(pixel), len(seeds.image) + 1), np.float32)
     features[0, -1] = SPARE_CENTER_COLOR
-    features[:bands, :-1] = [band[seeds.image, *pixel] for band in copy.colors]
+    flat = np.ravel_multi_index((seeds.image, *pixel), copy.colors.shape[1:])
+    features[:bands, :-1] = gather(copy.colors.reshape(bands, -1), flat, 1)
     features[bands:, :-1] = seeds.positions
     return features
 

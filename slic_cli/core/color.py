@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
+from numpy.lib.introspect import opt_func_info
 
 from slic_cli.core.arrays import Colors, Floats, Levels, Pixels
 from slic_cli.core.kernels.select import gather
@@ -22,7 +23,12 @@ _D65 = np.array([[0.95047], [1.0], [1.08883]])
 _SRGB_TO_XYZ = np.array([[0.412453, 0.35758, 0.180423], [0.212671, 0.71516, 0.072169], [0.019334, 0.119193, 0.950227]])
 _TO_RELATIVE_XYZ = (_SRGB_TO_XYZ / _D65).astype(np.float32)
 _TO_LAB = np.array([[0, 116, 0], [500, -500, 0], [0, 200, -200]], np.float32)
-_TOE = np.float32(0.008856)
+_TOE, _BRIGHTEST = np.float32(0.008856), np.float32(2)
+# With AVX-512, np.cbrt is three times as quick as a logarithm and an exponential. Without, it is six times slower.
+_HAS_QUICK_CUBE_ROOT = any(
+    not kernel["current"].startswith("baseline")
+    for kernel in opt_func_info("^cbrt$", "float32").get("cbrt", {}).values()
+)
 _LUMA = _TO_RELATIVE_XYZ[1:2]
 
 
@@ -38,11 +44,11 @@ def _linear_light(white: int) -> Floats:
 
 def _lab_curve(light: Floats) -> Floats:
     """CIE's cube root, which is a straight line near black. That line is a tangent, so `minimum` joins the two."""
-    root = np.maximum(light, _TOE)
-    # np.cbrt is six times slower than this on processors without AVX-512.
-    np.log(root, out=root)
-    root *= 1 / 3
-    np.exp(root, out=root)
+    root = light.clip(_TOE, _BRIGHTEST)
+    if _HAS_QUICK_CUBE_ROOT:
+        np.cbrt(root, out=root)
+    else:
+        np.exp(np.log(root, out=root) / 3, out=root)
     light *= 7.787
     light += 16 / 116
     return np.asarray(np.minimum(root, light, out=root))

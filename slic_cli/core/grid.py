@@ -62,10 +62,10 @@ def plan_grid(shape: tuple[int, ...], spacing: tuple[float, ...], pixels_each: f
     spacing = relative_spacing(spacing)
     volume = pixels_each * math.prod(spacing)
     interval = math.sqrt(volume) if len(shape) == 2 else math.cbrt(volume)
-    return Grid(interval, spacing, _cell_widths(shape, spacing, pixels_each))
+    return Grid(interval, spacing, cell_widths(shape, spacing, pixels_each))
 
 
-def _cell_widths(shape: tuple[int, ...], spacing: tuple[float, ...], pixels_each: float) -> tuple[float, ...]:
+def cell_widths(shape: tuple[int, ...], spacing: tuple[float, ...], pixels_each: float) -> tuple[float, ...]:
     """As near a cube as the image allows: an axis too short or too coarse for that is fixed, and the rest share."""
     widths, free = [1.0] * len(shape), set(range(len(shape)))
     while free:

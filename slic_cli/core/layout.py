@@ -12,10 +12,15 @@ from slic_cli.core.kernels.candidates import nearest_candidates
 from slic_cli.core.kernels.tiles import Tiling
 from slic_cli.core.reduce import WorkingCopy
 from slic_cli.core.seeds import Seeds, lattice_seeds, masked_seeds, move_to_low_gradient
+from slic_cli.core.stack import Group
 from slic_cli.core.tuning import Tuning
 
 # By the number of axes: the pixels of a tile that iterations use, and the widest tile where windows are searched.
+# A fixed list of candidates also has centres a little beyond the search window, since they may move nearer.
+_CANDIDATE_REACH = 1.2
 _SAMPLE = {2: 16, 3: 32}
+# Each tile has a fixed cost, so tiles of up to this many pixels hold two superpixels in place of one.
+_SMALL_TILE = 32
 _WINDOW_TILE = {2: 12, 3: 5}
 
 
@@ -40,18 +45,15 @@ class Layout:
         return self.candidates is None or bool((self.candidates[:, 0] == INVALID).any())
 
 
-def plan_layout(
-    copy: WorkingCopy, shape: tuple[int, ...], grid: Grid, counts: Counts, given: Positions | None, tuning: Tuning
-) -> Layout:
-    """The layout for `counts[i]` seeds in image i, or for those `given` in pixels of the full-size `shape`."""
+def plan_layout(copy: WorkingCopy, grid: Grid, counts: Counts, given: Positions | None, tuning: Tuning) -> Layout:
+    """The layout for `counts[i]` seeds in image i, or for those `given` in full-size pixels."""
     images = len(counts)
     if given is None and copy.valid is None and not tuning.search_windows:
-        return _unmasked_layout(images, shape, copy.steps, int(counts[0]), grid, tuning)
-    if given is None and copy.valid is not None:
-        seeds = masked_seeds(copy.valid, counts, _reduced_cell(grid, copy.steps))
+        return _unmasked_layout(copy.groups[0], copy.steps, int(counts[0]), grid, tuning)
+    if given is not None:
+        seeds = Seeds.for_each(images, given / np.array(copy.steps)[:, None])
     else:
-        positions = lattice_seeds(shape, int(counts[0]), grid.cell) if given is None else given
-        seeds = Seeds.for_each(images, positions / np.array(copy.steps)[:, None])
+        seeds = Seeds.joined([_even_seeds(copy, group, grid, counts[group.images]) for group in copy.groups])
     if tuning.move_seeds_off_edges:
         valid = None if copy.valid is None else copy.valid[0]
         seeds = Seeds(move_to_low_gradient(seeds.positions, copy.colors[:, 0], valid), seeds.image)
@@ -59,9 +61,20 @@ def plan_layout(
         return _nearest_layout(images, copy.shape, seeds, grid, copy.steps, tuning)
     # Small tiles keep the lists of candidates short.
     reach = grid.interval / np.multiply(grid.spacing, copy.steps)
-    sides = np.clip(np.floor(2 * reach), 1, np.minimum(copy.shape, _WINDOW_TILE[len(shape)]))
+    sides = np.clip(np.floor(2 * reach), 1, _WINDOW_TILE[len(reach)])
+    sides = np.minimum(sides, copy.shape)
     sides = np.minimum(sides, np.ceil(reach)).astype(int)
     return Layout(Tiling(images, copy.shape, tuple(sides.tolist())), seeds, None, None, reach)
+
+
+def _even_seeds(copy: WorkingCopy, group: Group, grid: Grid, counts: Counts) -> Seeds:
+    if copy.is_masked and copy.valid is not None:
+        return masked_seeds(copy.valid[group.reduced(copy.steps).box], counts, _reduced_cell(grid, copy.steps))
+    return _lattice(group, copy.steps, int(counts[0]), grid)
+
+
+def _lattice(group: Group, steps: tuple[int, ...], count: int, grid: Grid) -> Seeds:
+    return Seeds.for_each(group.length, lattice_seeds(group.shape, count, grid.spacing) / np.array(steps)[:, None])
 
 
 def _reduced_cell(grid: Grid, steps: tuple[int, ...]) -> tuple[float, ...]:
@@ -69,33 +82,43 @@ def _reduced_cell(grid: Grid, steps: tuple[int, ...]) -> tuple[float, ...]:
 
 
 def tile_sides(grid: Grid, steps: tuple[int, ...]) -> tuple[int, ...]:
-    """Tiles are about as large as superpixels, so that the nearest few centres are all that a tile needs."""
-    return tuple(max(1, round(width)) for width in _reduced_cell(grid, steps))
+    """Tiles are about as large as superpixels, so that the nearest few centres are all that a tile needs.
+
+    Their sides are powers of two, since matrix products on whole vectors of 16 pixels are three times as quick.
+    """
+    widths = _reduced_cell(grid, steps)
+    sides, area = [1] * len(widths), math.prod(widths)
+    while math.prod(sides) < max(area / math.sqrt(2), min(area * math.sqrt(2), _SMALL_TILE)):
+        sides[max(range(len(sides)), key=lambda axis: (widths[axis] / sides[axis], axis))] *= 2
+    return tuple(sides)
 
 
 def _nearest_layout(
     images: int, shape: tuple[int, ...], seeds: Seeds, grid: Grid, steps: tuple[int, ...], tuning: Tuning
 ) -> Layout:
     tiling = Tiling(images, shape, tile_sides(grid, steps))
-    candidates = nearest_candidates(tiling, seeds.positions, seeds.image, tuning.candidates[len(shape) - 2])
-    return Layout(tiling, seeds, _sample(tiling.sides), candidates, np.array(_reduced_cell(grid, steps)))
+    reach = np.array(_reduced_cell(grid, steps))
+    candidates = nearest_candidates(
+        tiling, seeds.positions, seeds.image, _CANDIDATE_REACH * reach, tuning.candidates[len(shape) - 2]
+    )
+    return Layout(tiling, seeds, _sample(tiling.sides), candidates, reach)
 
 
 @lru_cache(maxsize=8)
-def _unmasked_layout(
-    images: int, shape: tuple[int, ...], steps: tuple[int, ...], count: int, grid: Grid, tuning: Tuning
-) -> Layout:
+def _unmasked_layout(group: Group, steps: tuple[int, ...], count: int, grid: Grid, tuning: Tuning) -> Layout:
     """This depends on no pixel, and the images of a data set mostly share their shape."""
-    seeds = Seeds.for_each(images, lattice_seeds(shape, count, grid.cell) / np.array(steps)[:, None])
-    reduced = tuple(-(-size // step) for size, step in zip(shape, steps, strict=True))
-    return _nearest_layout(images, reduced, seeds, grid, steps, tuning)
+    seeds = _lattice(group, steps, count, grid)
+    return _nearest_layout(group.length, group.reduced(steps).shape, seeds, grid, steps, tuning)
 
 
 @cache
 def _sample(sides: tuple[int, ...]) -> Indices | None:
-    """Pixels spread evenly through a tile: each has its own share of every axis, like rooks on a chessboard."""
-    count = _SAMPLE[len(sides)] * (2 if math.prod(sides) > 8 * _SAMPLE[len(sides)] else 1)
-    if math.prod(sides) <= 1.5 * count:
+    """Pixels spread evenly through a tile: a chessboard, or a sparser pattern of the same kind."""
+    pixels = math.prod(sides)
+    count = _SAMPLE[len(sides)] * (2 if pixels > 8 * _SAMPLE[len(sides)] else 1)
+    if pixels <= count:
         return None
-    turns = np.arange(count) * np.array([1, 7, 19][: len(sides)])[:, None] % count
-    return np.asarray(np.ravel_multi_index(((turns + 0.5) / count * np.array(sides)[:, None]).astype(int), sides))
+    # Each line shifts the pattern by an odd number of pixels, so that all columns get their turn.
+    shift = round((pixels / count) ** (1 / len(sides))) | 1
+    phase = shift ** np.arange(len(sides))[::-1] @ np.indices(sides).reshape(len(sides), -1) % (pixels // count)
+    return np.sort(phase.argsort(kind="stable")[:count])

@@ -127,24 +127,15 @@ def find_pieces(labels: Labels, colors: Colors | RunColors) -> tuple[Pieces, Pie
     if callable(colors):
         runs = Runs(runs.starts, runs.lengths, gather(numbers, runs.starts).astype(np.intp))
         return _measure(runs, count, labels.shape, colors(runs), edges), PieceMap(runs.labels, runs)
-    flat, features = numbers.ravel().astype(np.intp), _features_and_ones(colors)
-    totals = sum_paired(flat, paired(features.reshape(len(features), -1)), count)[: len(features)]
+    flat = numbers.ravel().astype(np.intp)
+    rows = [*colors, *np.indices(labels.shape[1:], np.float32, sparse=True), 1]
+    totals = sum_paired(flat, paired(rows, labels.shape), count)[: len(rows)]
     totals[:, 0] = 0
     # Pieces are numbered in raster order, so an image's pieces end at its highest number.
     image = np.zeros(count, np.intp)
     if len(labels) > 1:
         image = np.maximum.accumulate(numbers.reshape(len(labels), -1).max(axis=1)).searchsorted(np.arange(count))
     return Pieces(totals[-1], totals[:-1], image, edges[:2], edges[2]), PieceMap(flat)
-
-
-def _features_and_ones(colors: Colors) -> Features:
-    """(features + 1, images, *shape) for (bands, images, *shape) colours."""
-    bands, _, *shape = colors.shape
-    features = np.empty((bands + len(shape) + 1, *colors.shape[1:]), np.float32)
-    features[:bands], features[-1] = colors, 1
-    for axis, size in enumerate(shape):
-        features[bands + axis] = np.arange(size, dtype=np.float32).reshape(-1, *(1,) * (len(shape) - 1 - axis))
-    return features
 
 
 def pieces_of_runs(runs: Runs, shape: tuple[int, ...], run_colors: RunColors) -> tuple[Pieces, Runs]:

@@ -1,6 +1,5 @@
 """The working copy that is clustered: every `step`-th pixel along each axis, blurred, in working colours."""
 
-import itertools
 import math
 from dataclasses import dataclass
 
@@ -12,22 +11,28 @@ from slic_cli.core.faces import along, unravel
 from slic_cli.core.grid import Grid
 from slic_cli.core.kernels import blur
 from slic_cli.core.ranges import spread_sample
+from slic_cli.core.stack import Group, Stack
 from slic_cli.core.tuning import Tuning
 
 _CHUNK_PIXELS = 1 << 14
-# The typical change of a blur is measured on every so many pixels, unless there are few.
-_STATISTICS_STRIDE, _FEW_PIXELS = 11, 2500
+# The typical change of a blur is measured on every so many pixels, but on about that many at least.
+_STATISTICS_STRIDE, _FEW_PIXELS = 11, 200
 # A mask may be reduced while this share of its pixels is next to a valid pixel of the copy.
 _MASK_COVER, _MASK_PROBES = 0.85, 400
 
 
 @dataclass(frozen=True)
 class WorkingCopy:
-    """`colors` is (bands, images, *reduced shape), and `valid` is (images, *reduced shape)."""
+    """`colors` is (bands, images, *reduced shape). `groups` have the images' full sizes.
+
+    `valid` is (images, *reduced shape), and false for padding and, if `is_masked`, where a mask says so.
+    """
 
     colors: Colors
     valid: Mask | None
+    is_masked: bool
     steps: tuple[int, ...]
+    groups: tuple[Group, ...]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -40,7 +45,10 @@ def choose_steps(shape: tuple[int, ...], grid: Grid, valid: Mask | None, tuning:
     while tuning.halving_widths and math.prod(shape) > tuning.small_image:
         steps = options[-1]
         widths = [width / step for width, step in zip(grid.cell, steps, strict=True)]
-        limits = [max(tuning.halving_widths[min(step // 2, 2)], max(widths) / 1.5) for step in steps]
+        limits = [
+            max(tuning.halving_widths[min(step.bit_length(), len(tuning.halving_widths)) - 1], max(widths) / 1.5)
+            for step in steps
+        ]
         if steps[-1] == 2 and len(shape) == 2:
             limits[-1] = max(tuning.last_axis_width, max(widths) / 1.5)
         halved = tuple(
@@ -71,7 +79,23 @@ def _every(steps: tuple[int, ...] | list[int]) -> tuple[slice, ...]:
     return tuple(slice(None, None, step) for step in steps)
 
 
-def working_copy(
+def working_copy(stack: Stack, grid: Grid, steps: tuple[int, ...], sigma: float | None, tuning: Tuning) -> WorkingCopy:
+    masks = [None if stack.main is None else stack.main[group.box] for group in stack.groups]
+    parts = [
+        reduce(stack.pixels[group.box], mask, stack.tone, grid, steps, sigma, tuning)
+        for group, mask in zip(stack.groups, masks, strict=True)
+    ]
+    colors, valid = parts[0]
+    if len(parts) > 1:
+        valid = np.zeros(stack.pixels[:, *_every(steps)].shape[:-1], bool)
+        colors = np.zeros((len(colors), *valid.shape), np.float32)
+        for group, (own_colors, own_valid) in zip(stack.groups, parts, strict=True):
+            box = group.reduced(steps).box
+            colors[:, *box], valid[box] = own_colors, True if own_valid is None else own_valid
+    return WorkingCopy(colors, valid, stack.main is not None, steps, stack.groups)
+
+
+def reduce(
     pixels: Pixels,
     valid: Mask | None,
     tone: Tone,
@@ -79,15 +103,15 @@ def working_copy(
     steps: tuple[int, ...],
     sigma: float | None,
     tuning: Tuning,
-) -> WorkingCopy:
-    """Reduce (images, *shape, bands) pixels. No invalid pixel affects a valid one."""
+) -> tuple[Colors, Mask | None]:
+    """The colours and mask of a copy of (images, *shape, bands) pixels. No invalid pixel affects a valid one."""
     smooth: Levels | None
     if sigma:
         sharp, smooth, white = _gaussian(pixels, valid, tone, steps, [sigma / length for length in grid.spacing])
     else:
         blurred = [tuning.blur_width is not None and width >= tuning.blur_width for width in grid.cell]
         sharp, smooth, white = _binomial(pixels, valid, tone, steps, blurred)
-    kept = None if valid is None else np.ascontiguousarray(valid[:, *_every(steps)])
+    kept = None if valid is None else valid[:, *_every(steps)].copy()
     if smooth is not None:
         sharp = smooth if tuning.blur_limit is None else _keep_edges(sharp, smooth, kept, tuning.blur_limit)
     if white > DEEP_WHITE:
@@ -95,13 +119,16 @@ def working_copy(
     colors = _convert(sharp, white, tone)
     if kept is not None and max(steps) > 1:
         _fill_pinholes(colors, kept)
-    return WorkingCopy(colors, kept, steps)
+    return colors, kept
 
 
 def _planes(pixels: Pixels, tone: Tone, steps: tuple[int, ...] | list[int]) -> tuple[Levels, int]:
     """The levels of every `steps`-th pixel, as (images, bands, *shape), and their white."""
-    planes = pixels[:, *_every(steps)].transpose(0, -1, *range(1, pixels.ndim - 1))
-    return tone.levels(np.ascontiguousarray(planes), band_axis=1)
+    order = (0, -1, *range(1, pixels.ndim - 1))
+    if steps[-1] == 1:  # whole rows are used, so there is no need to pick the bands apart yet
+        levels, white = tone.levels(pixels[:, *_every(steps)])
+        return levels.transpose(order), white
+    return tone.levels(np.ascontiguousarray(pixels[:, *_every(steps)].transpose(order)), band_axis=1)
 
 
 def _binomial(
@@ -114,15 +141,11 @@ def _binomial(
     if not any(blurred):
         return levels, None, white
     gain, dtype = 4 ** sum(blurred), np.int16 if white == 255 else np.int32
-
-    def filtered(planes: Levels, dtype: type) -> Levels:
-        for axis in itertools.compress(range(len(blurred)), blurred):
-            planes = blur.binomial(planes, 2 + axis, last[axis], dtype)
-        return planes
-
-    sharp, smooth = np.multiply(levels[:, :, *_every(last)], gain, dtype=dtype), filtered(levels, dtype)
+    axes = {2 + axis: step for axis, step in enumerate(last) if blurred[axis]}
+    sharp = np.multiply(np.ascontiguousarray(levels[:, :, *_every(last)]), gain, dtype=dtype)
+    smooth = np.ascontiguousarray(blur.binomial(levels, axes, dtype))
     if valid is not None:
-        valid_share = filtered(np.ascontiguousarray(valid[:, None, *_every(first)]).view(np.uint8), np.uint8)
+        valid_share = blur.binomial(valid[:, None, *_every(first)], axes, np.uint8)
         np.copyto(smooth, sharp, where=valid_share < gain)
     return sharp, smooth, white * gain
 
@@ -138,14 +161,14 @@ def _gaussian(
     if valid is not None:
         smooth = smooth[:, :-1] / np.maximum(smooth[:, -1:], np.float32(1e-30))
     gain = DEEP_WHITE // white
-    sharp = np.multiply(levels[:, :, *_every(steps)], gain, dtype=np.int32)
-    return sharp, np.rint(smooth * gain).astype(np.int32), DEEP_WHITE
+    sharp = np.multiply(levels[:, :, *_every(steps)], gain, dtype=np.int32, order="C")
+    return sharp, np.rint(smooth * gain).astype(np.int32, order="C"), DEEP_WHITE
 
 
 def _keep_edges(sharp: Levels, smooth: Levels, valid: Mask | None, times_typical: int) -> Levels:
     """Limit what the blur changes, or a clean edge would become a band of mixed colour that clusters on its own."""
     change = np.subtract(smooth, sharp, out=smooth).reshape(*sharp.shape[:2], -1)
-    stride = _STATISTICS_STRIDE if change.shape[-1] > _FEW_PIXELS else 1
+    stride = min(_STATISTICS_STRIDE, change.shape[-1] // _FEW_PIXELS | 1)
     size = np.abs(change[..., ::stride], dtype=np.int32)
     count = size.shape[-1]
     if valid is not None:
@@ -156,9 +179,9 @@ def _keep_edges(sharp: Levels, smooth: Levels, valid: Mask | None, times_typical
     unit = 1 if sharp.dtype == np.int16 else 256
     # The typical change is a mean in which no pixel counts for more than the plain mean, so that edges add little.
     mean = (np.add.reduce(size, -1, np.int64, keepdims=True) // (count * unit) + 1) * unit
-    total = np.add.reduce(np.minimum(size, mean), -1, keepdims=True)
+    total = np.add.reduce(size.clip(0, mean), -1, keepdims=True)
     limit = (np.minimum(times_typical * total // (count * unit) + 1, 1 << 14) * unit).astype(change.dtype)
-    sharp += np.maximum(np.minimum(change, limit, out=change), -limit, out=change).reshape(sharp.shape)
+    sharp += change.clip(-limit, limit, out=change).reshape(sharp.shape)
     return sharp
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from slic_cli.core.arrays import Colors, Counts, Indices, Mask, Positions
 from slic_cli.core.faces import unravel
+from slic_cli.core.grid import cell_widths
 from slic_cli.raster import Window
 
 
@@ -29,6 +30,13 @@ class Seeds:
         repeated = np.concatenate([positions] * images, axis=1, dtype=np.float32)
         return cls(repeated, np.arange(images).repeat(positions.shape[1]))
 
+    @classmethod
+    def joined(cls, parts: list["Seeds"]) -> "Seeds":
+        """The seeds of several stacks, for a stack of all their images."""
+        firsts = itertools.accumulate((int(part.image[-1]) + 1 for part in parts), initial=0)
+        images = [part.image + first for part, first in zip(parts, firsts, strict=False)]
+        return cls(np.concatenate([part.positions for part in parts], axis=1), np.concatenate(images))
+
 
 def _strips(shape: tuple[int, ...], count: int, cell: tuple[float, ...]) -> list[int]:
     """How many strips lie side by side along each axis but the last."""
@@ -37,10 +45,10 @@ def _strips(shape: tuple[int, ...], count: int, cell: tuple[float, ...]) -> list
 
 
 def lattice_seeds(
-    shape: tuple[int, ...], count: int, cell: tuple[float, ...], within: Window | None = None
+    shape: tuple[int, ...], count: int, spacing: tuple[float, ...], within: Window | None = None
 ) -> Positions:
     """The seeds of an image without a mask; or just those `within` a window, at the cost of that window alone."""
-    strips = _strips(shape, count, cell)
+    strips = _strips(shape, count, cell_widths(shape, spacing, math.prod(shape) / count))
     box = within or tuple(slice(0, size) for size in shape)
     numbers = np.zeros(1, np.intp)
     for part, across, size in zip(box, strips, shape, strict=False):

@@ -2,51 +2,37 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from slic_cli.core.arrays import INVALID, Colors, ColorsAt, Counts, Features, Labels, Mask, Pixels, Positions
 from slic_cli.core.assign import nearest
-from slic_cli.core.borders import sweep_borders
 from slic_cli.core.cleanup import Cleanup, clean_up
 from slic_cli.core.cluster import cluster, separate_outliers
 from slic_cli.core.color import Tone, lab
+from slic_cli.core.enlarge import enlarge
 from slic_cli.core.faces import label_type, unravel
-from slic_cli.core.grid import Grid, Metric, make_metric
+from slic_cli.core.grid import Grid, Metric, make_metric, plan_grid
 from slic_cli.core.kernels.select import gather_planes
 from slic_cli.core.layout import plan_layout
 from slic_cli.core.merge import MergeRule
 from slic_cli.core.mode import close_gaps, mode_filter
 from slic_cli.core.pieces import estimated_sums, exact_sums
-from slic_cli.core.reduce import WorkingCopy, working_copy
-from slic_cli.core.tuning import Tuning
-from slic_cli.core.upsample import FullSize, upsample
+from slic_cli.core.reduce import WorkingCopy, choose_steps, working_copy
+from slic_cli.core.referee import Picture
+from slic_cli.core.stack import Stack
+from slic_cli.core.sweep import sweep_copy
+from slic_cli.core.tuning import Tuning, tune
 from slic_cli.settings import Settings
 
 # Raise this whenever the same input and settings could give other labels. A test holds it to that.
-ALGORITHM_VERSION = 2
+ALGORITHM_VERSION = 3
 # Superpixels narrower than this have runs too short to be worth finding.
 _NARROW = 10
-
-
-@dataclass(frozen=True)
-class Stack:
-    """Images of one shape, to be segmented each on its own. A mask is None if it would be true everywhere.
-
-    pixels       (images, *shape, bands), of the tone's bands
-    labelled     (images, *shape): the pixels that get a label
-    main         those of them that are clustered; the rest are islands
-    main_counts  the superpixels in each image's main area
-    counts       those in each whole image
-    """
-
-    pixels: Pixels
-    tone: Tone
-    labelled: Mask | None
-    main: Mask | None
-    main_counts: Counts
-    counts: Counts
+# Only images with one grid can share a stack, so a grid's cell is rounded to one of this many areas in each doubling.
+_GRIDS_AN_OCTAVE = 4
 
 
 @dataclass(frozen=True)
@@ -69,6 +55,23 @@ class Plan:
         return self.settings.cleanup in ("similar", "largest")
 
 
+def make_plan(
+    shape: tuple[int, ...],
+    spacing: tuple[float, ...],
+    pixels_each: float,
+    settings: Settings,
+    valid: Mask | None = None,
+    seeds: Positions | None = None,
+) -> Plan:
+    """The plan for superpixels of `pixels_each` in one image, and for the caller's `seeds` if there are any."""
+    if not settings.exact:
+        pixels_each = 2 ** (round(_GRIDS_AN_OCTAVE * math.log2(pixels_each)) / _GRIDS_AN_OCTAVE)
+    grid = plan_grid(shape, spacing, pixels_each)
+    tuning = tune(settings, grid.cell, keep_ids=seeds is not None)
+    steps = choose_steps(shape, grid.finer(tuning.seeds_per_superpixel), valid, tuning)
+    return Plan(settings, tuning, grid, steps, seeds, keep_ids=seeds is not None)
+
+
 class Superpixels(NamedTuple):
     """One image's int32 labels from 0, their (ids, axes) centres and (bands, ids) colours, and the movements."""
 
@@ -79,24 +82,25 @@ class Superpixels(NamedTuple):
 
 
 def slic(stack: Stack, plan: Plan) -> list[Superpixels]:
-    shape, settings = stack.pixels.shape[:-1], plan.settings
-    copy = working_copy(stack.pixels, stack.main, stack.tone, plan.grid, plan.steps, settings.sigma, plan.tuning)
-    labels, means, image, movements = segment_copy(copy, shape[1:], stack.tone, stack.main_counts, plan)
+    settings = plan.settings
+    copy = working_copy(stack, plan.grid, plan.steps, settings.sigma, plan.tuning)
+    labels, means, image, movements = segment_copy(copy, stack.tone, stack.main_counts, plan)
 
     # Back to full size.
     is_reduced, metric = max(plan.steps) > 1, plan.metric(stack.tone, len(copy.colors))
-    full_size = FullSize(shape, color_reader(stack.pixels, stack.tone), stack.main, metric, settings.compactness)
+    colors_at = color_reader(stack.pixels, stack.tone)
+    full_size = Picture(stack.pixels.shape[:-1], colors_at, stack.main, metric, settings.compactness)
     if is_reduced:
-        labels = upsample(labels, plan.steps, means, full_size, plan.tuning)
+        labels = enlarge(labels, plan.steps, means, full_size, stack.groups, plan.grid.cell, plan.tuning)
     if settings.min_area or (stack.main is not None and (is_reduced or (stack.counts > stack.main_counts).any())):
         labels, means, image = _keep_promises(labels, means, image, stack, plan, full_size)
-    return _unstack(labels, means, image, movements, settings)
+    return _unstack(labels, means, image, movements, stack, settings)
 
 
 def segment_copy(
-    copy: WorkingCopy, shape: tuple[int, ...], tone: Tone, counts: Counts, plan: Plan
+    copy: WorkingCopy, tone: Tone, counts: Counts, plan: Plan
 ) -> tuple[Labels, Features, Counts, list[list[float]]]:
-    """The five steps on the working copy of images of `shape`.
+    """The five steps on the working copy.
 
     Returns its labels, each id's mean features with full-size positions, each id's image, and each image's movements.
     """
@@ -109,7 +113,7 @@ def segment_copy(
         math.prod(copy.shape) if copy.valid is None else np.count_nonzero(copy.valid.reshape(len(counts), -1), axis=1)
     )
     seed_counts = np.minimum((counts * tuning.seeds_per_superpixel).astype(np.int64), room)
-    layout = plan_layout(copy, shape, seed_grid, seed_counts, plan.seeds, tuning)
+    layout = plan_layout(copy, seed_grid, seed_counts, plan.seeds, tuning)
 
     # Steps 2 to 4: assign the pixels and move the centres until they rest.
     search_metric = make_metric(metric.bands, tone.space is lab, seed_grid, copy.steps, settings.compactness, tuning)
@@ -123,7 +127,7 @@ def segment_copy(
         labels, pieces = clean_up(labels, np.minimum(counts, room), _first_cleanup(copy, metric, plan))
         means, image = pieces.means[:, 1:], pieces.image[1:]
         if tuning.sweeps and math.prod(copy.steps) >= tuning.sweep_reduction:
-            labels, means = sweep_borders(labels, pieces, copy, metric, settings.compactness, tuning)
+            labels, means = sweep_copy(labels, means, copy, metric, settings.compactness, tuning)
     return labels, means * np.array([1] * metric.bands + list(copy.steps), np.float32)[:, None], image, movements
 
 
@@ -137,7 +141,7 @@ def _first_cleanup(copy: WorkingCopy, metric: Metric, plan: Plan) -> Cleanup:
     if plan.settings.min_area:
         tuning = replace(tuning, speck=max(tuning.speck, 1.1 * float(plan.settings.min_area) / cell))
     # Reducing a ragged mask cuts off crumbs that are joined to the rest at full size.
-    has_crumbs = copy.valid is not None and max(copy.steps) > 1
+    has_crumbs = copy.is_masked and max(copy.steps) > 1
     return Cleanup(
         copy.colors if plan.grid.cell[-1] < _NARROW * copy.steps[-1] else exact_sums(copy.colors),
         MergeRule(metric, tuning, by_size=plan.settings.cleanup == "largest"),
@@ -148,11 +152,11 @@ def _first_cleanup(copy: WorkingCopy, metric: Metric, plan: Plan) -> Cleanup:
 
 
 def _keep_promises(
-    labels: Labels, means: Features, image: Counts, stack: Stack, plan: Plan, full_size: FullSize
+    labels: Labels, means: Features, image: Counts, stack: Stack, plan: Plan, full_size: Picture
 ) -> tuple[Labels, Features, Counts]:
     """Settle what only shows at full size: superpixels that the mask cuts or that are too small, and islands."""
     bands, settings, count = full_size.metric.bands, plan.settings, means.shape[1]
-    labels = labels.astype(np.int32 if not plan.merges else label_type(count + len(labels)), copy=False)
+    labels = np.ascontiguousarray(labels, np.int32 if not plan.merges else label_type(count + len(labels)))
     if stack.main is not None and stack.labelled is not None:
         labels |= stack.main.view(np.int8) - 1
         is_bare = labels == INVALID
@@ -174,18 +178,23 @@ def _keep_promises(
 
 
 def _unstack(
-    labels: Labels, means: Features, image: Counts, movements: list[list[float]], settings: Settings
+    labels: Labels, means: Features, image: Counts, movements: list[list[float]], stack: Stack, settings: Settings
 ) -> list[Superpixels]:
     """Each image's own result, with ids from 0."""
-    firsts = image.searchsorted(np.arange(len(labels) + 1))
-    if len(labels) > 1:
-        labels = np.subtract(labels.T, firsts[:-1].astype(labels.dtype)).T
-        np.maximum(labels, INVALID, out=labels)
-    axes, ends, results = labels.ndim - 1, firsts.tolist(), []
+    firsts, axes = image.searchsorted(np.arange(len(labels) + 1)).astype(np.int32), labels.ndim - 1
+    maps: list[Labels] = []
+    for group in stack.groups:
+        ids = np.ascontiguousarray(labels[group.box], np.int32)
+        if len(labels) > 1:
+            ids -= firsts[group.images].reshape(-1, *(1,) * axes)
+            if stack.labelled is not None:
+                ids.clip(INVALID, firsts[-1], out=ids)
+        maps.extend(ids)
     rows = means.T.astype(np.float64)
-    for own, first, stop, movement in zip(labels.astype(np.int32, copy=False), ends, ends[1:], movements, strict=False):
-        ids, features = (
-            close_gaps(mode_filter(own), rows[first:stop]) if settings.cleanup == "mode" else (own, rows[first:stop])
-        )
-        results.append(Superpixels(ids, features[:, -axes:], features[:, :-axes].T, movement))
-    return results
+    found = [(own, rows[first:stop]) for own, (first, stop) in zip(maps, pairwise(firsts.tolist()), strict=True)]
+    if settings.cleanup == "mode":
+        found = [close_gaps(mode_filter(own), features) for own, features in found]
+    return [
+        Superpixels(own, features[:, -axes:], features[:, :-axes].T, movement)
+        for (own, features), movement in zip(found, movements, strict=True)
+    ]

@@ -6,6 +6,8 @@ They were tuned on the training photographs of BSDS500. Distances are in working
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import compress
+from typing import Any
 
 from slic_cli.settings import Settings
 
@@ -38,7 +40,7 @@ class Tuning:
     candidates: tuple[int, int] = (8, 14)
     # Iterate on a sample of the pixels, and then assign them all once more.
     sample_pixels: bool = False
-    # The second iteration moves the centres this many times as far as their means, which saves a third.
+    # The second iteration, or the only one, moves the centres this many times as far as their means, which saves another.
     overshoot: float = 1
     # Iterations stop below this movement, at or below `settled` times the first iteration's, or after `enough` of them.
     threshold: float = 1
@@ -64,28 +66,31 @@ class Tuning:
     # The share of the pieces that may merge in one round. Fewer make better choices, and take longer.
     merge_share: float = 1
 
-    # Borders. The rewards and `faint_contrast` are in units of m².
+    # Borders. All but the first three are in units of m².
+    # The sweeps of the working copy, which are worth their time once it keeps at most one pixel in `sweep_reduction`.
     sweeps: int = 0
-    # Sweeps are worth their time once the working copy keeps at most one pixel in this many.
     sweep_reduction: int = 1
-    sweep_position_weight: float = 0.5
-    # What each side neighbour with a label counts in its favour: in a sweep, and while enlarging by large steps.
-    sweep_reward: float = 0.25
-    enlarge_reward: float = 1
-    # Labels are enlarged by doubling, but those of a flat image by up to this factor at the end.
-    last_growth: int = 4
-    # The reduction from which the stairs that it leaves in a border would show, so that neighbours get that vote.
-    vote_step: int = 8
-    # Between superpixels whose squared colour distance is this, colour counts half as much as at a strong edge.
+    # While labels are enlarged, they are swept again at each scale where superpixels are this many pixels wide.
+    sweep_width: float = 20
+    # What all of a pixel's neighbours together count for: in a sweep of the copy, and in a later one.
+    copy_reward: float = 1
+    sweep_reward: float = 12
+    # What a corner counts for against a new pixel that would keep it square.
+    enlarge_reward: float = 0.5
+    # The most that position counts for.
+    position_limit: float = 0.5
+    # Colour counts this many times as much as in clustering at a strong edge, and half that between superpixels whose
+    # squared colour distance is `faint_contrast`.
+    border_color_weight: float = 1.5
     faint_contrast: float = 1
 
 
 PUBLISHED = Tuning()
 REGULAR = Tuning(
-    halving_widths=(6, 7, 20),
+    halving_widths=(6, 7, 20, 64),
     blur_width=6,
     blur_limit=14,
-    color_gain=1.15,
+    color_gain=1.2,
     chroma_gains=(1.9, 1.55),
     move_seeds_off_edges=False,
     search_windows=False,
@@ -94,8 +99,8 @@ REGULAR = Tuning(
     settled=0.65,
     enough=2,
     use_ward=True,
-    position_weight=0.45,
-    size_power=1.2,
+    position_weight=0.6,
+    size_power=1.4,
     whole_cell=0.65,
     largest=2.8,
     speck=0.1,
@@ -115,17 +120,25 @@ FOLLOW_DETAIL = replace(
     merge_share=0.5,
     sweeps=3,
     sweep_reduction=1,
-    vote_step=4,
-    last_growth=2,
+    sweep_width=8,
     enlarge_reward=0.5,
-    sweep_position_weight=0.3,
-    sweep_reward=0.6,
+    copy_reward=2.4,
     faint_contrast=1.5,
 )
 # For merging finished superpixels into coarser ones.
 COARSER = replace(REGULAR, size_power=0.5, whole_cell=math.inf, largest=math.inf, speck=0, merge_share=0.7)
-# Superpixels narrower than this have little room to move, so they get by with less work.
-_TINY_WIDTH = 4.5
+# What changes in the default for superpixels from one width up to another, in pixels.
+_BY_WIDTH: tuple[tuple[float, float, dict[str, Any]], ...] = (
+    # Narrow ones have little room to move, so they get by with less work.
+    (0, 12, {"enough": 1}),
+    (0, 4.5, {"largest": 4.5}),
+    # With wide ones, clustering and merging take little of the time, so they can take care of thin and small objects.
+    (
+        40,
+        math.inf,
+        {"outlier_distance": 25, "speck": 0.02, "merge_share": 0.5, "size_power": 0.7, "position_weight": 0.9},
+    ),
+)
 
 
 def tune(settings: Settings, cell: tuple[float, ...], *, keep_ids: bool = False) -> Tuning:
@@ -133,14 +146,14 @@ def tune(settings: Settings, cell: tuple[float, ...], *, keep_ids: bool = False)
 
     With `keep_ids` the seeds are the caller's: they may lie anywhere, and each must keep its superpixel.
     """
-    return _tune(settings, max(cell) < _TINY_WIDTH, keep_ids)
+    return _tune(settings, tuple(low <= max(cell) < high for low, high, _ in _BY_WIDTH), keep_ids)
 
 
 @lru_cache(maxsize=16)
-def _tune(settings: Settings, is_tiny: bool, keep_ids: bool) -> Tuning:
+def _tune(settings: Settings, in_range: tuple[bool, ...], keep_ids: bool) -> Tuning:
     tuning = PUBLISHED if settings.exact else FOLLOW_DETAIL if settings.follow_detail else REGULAR
-    if is_tiny and tuning is REGULAR:
-        tuning = replace(tuning, enough=1, candidates=(6, 10), largest=4.5)
+    for _, _, changes in compress(_BY_WIDTH, in_range if tuning is REGULAR else ()):
+        tuning = replace(tuning, **changes)
     if settings.threshold is not None:
         tuning = replace(tuning, threshold=settings.threshold, settled=0, enough=math.inf)
     if settings.sigma is not None:

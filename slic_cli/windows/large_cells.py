@@ -11,11 +11,13 @@ import numpy as np
 
 from slic_cli.core.arrays import INVALID
 from slic_cli.core.cleanup import Cleanup, clean_up
+from slic_cli.core.enlarge import enlarge
 from slic_cli.core.merge import MergeRule
 from slic_cli.core.pieces import exact_sums
-from slic_cli.core.reduce import WorkingCopy, working_copy
+from slic_cli.core.reduce import WorkingCopy, reduce
+from slic_cli.core.referee import Picture
 from slic_cli.core.slic import color_reader, segment_copy
-from slic_cli.core.upsample import FullSize, upsample
+from slic_cli.core.stack import groups_of
 from slic_cli.errors import ImageError
 from slic_cli.raster import Window
 from slic_cli.scratch import Arrays, Scratch, Stage
@@ -40,10 +42,10 @@ def _reduce(job: Job, task: Task) -> Arrays:
     reach = math.ceil(4 * (plan.settings.sigma or 0))
     view = job.view(task, tuple(2 * step + reach for step in plan.steps), plan.steps)
     main = None if view.main is None else view.main[None]
-    copy = working_copy(view.pixels[None], main, job.tone, plan.grid, plan.steps, plan.settings.sigma, plan.tuning)
+    colors, valid = reduce(view.pixels[None], main, job.tone, plan.grid, plan.steps, plan.settings.sigma, plan.tuning)
     own = _reduced(relative(task.core, view.box), plan.steps)
-    colors = np.array([band[0][own] for band in copy.colors])
-    return {"colors": colors, "valid": np.ones(colors.shape[1:], bool) if copy.valid is None else copy.valid[0][own]}
+    colors = colors[:, 0, *own]
+    return {"colors": colors, "valid": np.ones(colors.shape[1:], bool) if valid is None else valid[0][own]}
 
 
 def _cluster(job: Job, copies: Stage, count: int, cores: list[Window]) -> Arrays:
@@ -57,8 +59,8 @@ def _cluster(job: Job, copies: Stage, count: int, cores: list[Window]) -> Arrays
     if not valid.any():  # a mask of thin lines: stitching has to cut them up
         nothing = np.zeros((len(colors) + len(shape), 0), np.float32)
         return {"labels": np.full(shape, INVALID, np.int16), "means": nothing, "movement": np.zeros(0)}
-    copy = WorkingCopy(colors, None if valid.all() else valid, steps)
-    labels, means, _, (movement,) = segment_copy(copy, job.shape, job.tone, np.array([count]), job.plan)
+    copy = WorkingCopy(colors, None if valid.all() else valid, not valid.all(), steps, groups_of([job.shape]))
+    labels, means, _, (movement,) = segment_copy(copy, job.tone, np.array([count]), job.plan)
     if min_area := job.plan.settings.min_area:
         # Stitching can only cut along seams, so small superpixels are best replaced here, with a little to spare.
         metric, least = job.plan.metric(job.tone, len(colors), steps), 1.15 * float(min_area) / math.prod(steps)
@@ -71,13 +73,15 @@ def _cluster(job: Job, copies: Stage, count: int, cores: list[Window]) -> Arrays
 
 def _enlarge(job: Job, clustered: Stage, task: Task) -> Arrays:
     plan, whole = job.plan, clustered.load(0)
-    view, means = job.view(task, tuple(2 * step + 1 for step in plan.steps), plan.steps), whole["means"]
+    view, means = job.view(task, tuple(4 * step + 1 for step in plan.steps), plan.steps), whole["means"]
     bands = len(means) - len(job.shape)
     means[bands:] -= np.array([[part.start] for part in view.box])
     main, read = None if view.main is None else view.main[None], color_reader(view.pixels, job.tone)
-    image = FullSize((1, *view.pixels.shape[:-1]), read, main, plan.metric(job.tone, bands), plan.settings.compactness)
+    image = Picture((1, *view.pixels.shape[:-1]), read, main, plan.metric(job.tone, bands), plan.settings.compactness)
     coarse = np.ascontiguousarray(whole["labels"][None, *_reduced(view.box, plan.steps)])
-    labels = upsample(coarse, plan.steps, means, image, plan.tuning)[0].astype(np.int32, copy=False)
+    labels = enlarge(coarse, plan.steps, means, image, groups_of([image.shape[1:]]), plan.grid.cell, plan.tuning)[
+        0
+    ].astype(np.int32)
     labels[labels == INVALID] = means.shape[1] + 1
     if view.main is not None:
         labels[~view.main] = INVALID

@@ -7,12 +7,9 @@ from functools import partial
 import numpy as np
 
 from slic_cli.core.arrays import Indices
-from slic_cli.core.grid import plan_grid
 from slic_cli.core.islands import share_out
 from slic_cli.core.merge import MergeRule
-from slic_cli.core.reduce import choose_steps
-from slic_cli.core.slic import Plan
-from slic_cli.core.tuning import tune
+from slic_cli.core.slic import Plan, make_plan
 from slic_cli.errors import ImageError
 from slic_cli.io.header import Header
 from slic_cli.io.scene import Scene
@@ -43,7 +40,7 @@ def segment_windows(scene: Scene, settings: Settings, window: int | None, scratc
     spacing = choose_spacing(len(header.shape), placement.metres or placement.spacing, settings)
     whole = share_out(np.array([header.pixels]), settings, spacing)
     # The windows are laid out before the valid area is known, for superpixels as they would be without a mask.
-    unmasked = _plan(header, settings, spacing, header.pixels / max(whole.main_count, 1))
+    unmasked = make_plan(header.shape, spacing, header.pixels / max(whole.main_count, 1), settings)
     windows = _lay_out(header, unmasked, window)
 
     found = survey(scene, settings, windows, scratch)
@@ -55,7 +52,7 @@ def segment_windows(scene: Scene, settings: Settings, window: int | None, scratc
         return finish(Stage(scratch.folder, "ids", 0), {}, 0, movement=[])
 
     pixels_each = shares.main_area / shares.main_count
-    plan = _plan(header, settings, spacing, pixels_each)
+    plan = make_plan(header.shape, spacing, pixels_each, settings)
     job = Job(scene, header.shape, found.tone, found.empty_bands, plan, pixels_each)
     tasks = [Task(windows[at], shares.labelled[found.pieces[at]], shares.main[found.pieces[at]]) for at in labelled]
     if reduced := _plan_whole_copy(header, plan, windows):
@@ -73,14 +70,6 @@ def segment_windows(scene: Scene, settings: Settings, window: int | None, scratc
     count = max(int(own.max()) for own in ids) + 1
     finished = scratch.map("ids", _with_ids, list(zip(parts, ids, strict=True)))
     return finish(finished, positions, count, movement=_movement(stage, shared=reduced is not None))
-
-
-def _plan(header: Header, settings: Settings, spacing: tuple[float, ...], pixels_each: float) -> Plan:
-    grid = plan_grid(header.shape, spacing, pixels_each)
-    tuning = tune(settings, grid.cell)
-    return Plan(
-        settings, tuning, grid, choose_steps(header.shape, grid.finer(tuning.seeds_per_superpixel), None, tuning)
-    )
 
 
 def _lay_out(header: Header, plan: Plan, window: int | None) -> Windows:

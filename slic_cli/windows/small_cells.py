@@ -13,7 +13,8 @@ from slic_cli.core.cluster import snapped
 from slic_cli.core.layout import tile_sides
 from slic_cli.core.reduce import choose_steps
 from slic_cli.core.seeds import lattice_seeds
-from slic_cli.core.slic import Plan, Stack, slic
+from slic_cli.core.slic import Plan, slic
+from slic_cli.core.stack import Stack, groups_of
 from slic_cli.scratch import Arrays
 from slic_cli.windows.job import Job, Task, View
 from slic_cli.windows.part import make_part
@@ -54,7 +55,7 @@ def segment_window(job: Job, task: Task) -> Arrays:
     if view.main is not None:
         plan = replace(plan, steps=choose_steps(job.shape, seed_grid, view.main, plan.tuning))
     main, counts = None if view.main is None else view.main[None], np.array([max(1, round(count))])
-    (found,) = slic(Stack(view.pixels[None], job.tone, main, main, counts, counts), plan)
+    (found,) = slic(Stack(view.pixels[None], groups_of([shape]), job.tone, main, main, counts, counts), plan)
     part = make_part(job, task.core, view, found.labels, found.colors, stitch_all=False)
     return part | {"movement": np.array(found.movement)}
 
@@ -63,7 +64,7 @@ def _lattice_in(job: Job, view: View) -> Positions:
     """The seeds that fall on the view's main area, relative to its corner."""
     times = job.plan.tuning.seeds_per_superpixel
     count = max(1, round(times * math.prod(job.shape) / job.pixels_each))
-    seeds = lattice_seeds(job.shape, count, job.plan.grid.finer(times).cell, view.box)
+    seeds = lattice_seeds(job.shape, count, job.plan.grid.spacing, view.box)
     seeds -= np.array([[part.start] for part in view.box])
     if view.main is None:
         return seeds

@@ -10,10 +10,12 @@ from skimage import measure
 from slic_cli.core.distance import euclidean
 from slic_cli.core.faces import find_runs
 from slic_cli.core.grid import Metric
-from slic_cli.core.kernels import blur, candidates, duel, select, sums, topology
+from slic_cli.core.kernels import blur, candidates, frames, select, sums, topology
 from slic_cli.core.kernels.tiles import Tiling
 from slic_cli.core.pieces import exact_sums, find_pieces, pieces_of_runs
+from slic_cli.core.referee import Picture, Referee
 from slic_cli.core.seeds import lattice_seeds
+from slic_cli.core.tuning import Tuning
 
 RANDOM = np.random.default_rng(0)
 
@@ -43,7 +45,10 @@ def test_lowest_in_each_image():
 def test_blurs_match_scipy(size, step):
     values = RANDOM.integers(0, 256, (3, size, 5), np.uint8)
     expected = ndimage.convolve1d(values.astype(int), [1, 2, 1], axis=1, mode="nearest")
-    assert np.array_equal(blur.binomial(values, 1, step, np.int16), expected[:, ::step])
+    assert np.array_equal(blur.binomial(values, {1: step}, np.int16), expected[:, ::step])
+    interleaved, expected = values.transpose(2, 0, 1), ndimage.convolve1d(expected, [1, 2, 1], axis=0, mode="nearest")
+    both = blur.binomial(interleaved, {1: 2, 2: step}, np.int16)
+    assert np.array_equal(both, expected.transpose(2, 0, 1)[:, ::2, ::step])
     expected = ndimage.gaussian_filter1d(values.astype(float), 1.3, axis=1)
     assert np.allclose(blur.gaussian(values, 1, step, 1.3), expected[:, ::step], atol=1e-3)
 
@@ -71,11 +76,11 @@ def test_candidates_are_the_centres_whose_windows_overlap_or_the_nearest():
     tiling, image = Tiling(1, (30, 40), (5, 5)), np.zeros(60, np.intp)
     positions = (RANDOM.random((2, 60)) * [[29], [39]]).astype(np.float32)
     by_window = candidates.window_candidates(tiling, positions, image, np.array([6.0, 6.0]))
-    by_distance = candidates.nearest_candidates(tiling, positions, image, 4)
+    by_distance = candidates.nearest_candidates(tiling, positions, image, np.array([6.0, 6.0]), 4)
     for corner, windows, nearest in zip(tiling.corners.T, by_window, by_distance, strict=True):
         gaps = np.abs(positions.T - (corner + 2))
         assert windows[windows >= 0].tolist() == np.flatnonzero((gaps <= 8).all(axis=1)).tolist()
-        around = np.sort(np.hypot(*gaps.T)[(gaps < 7.5).all(axis=1)])[:4]
+        around = np.sort(np.hypot(*gaps.T)[(gaps <= 8).all(axis=1)])[:4]
         assert np.hypot(*gaps.T)[nearest[nearest >= 0]] == pytest.approx(around, abs=0.3)
 
 
@@ -88,23 +93,39 @@ def test_products_rank_centres_as_distances_do():
     assert np.allclose(scores - scores[0], plain - plain[0], atol=1e-5)
 
 
-def test_a_lean_is_a_difference_of_squared_distances():
-    metric = Metric(np.array([1, 2, 0.5], np.float32), 1)
-    means, features = RANDOM.random((3, 5)), RANDOM.random((3, 40), np.float32)
-    first, second = RANDOM.integers(0, 5, (2, 40))
-    plain = metric.weights[:, None] * ((features - means[:, first]) ** 2 - (features - means[:, second]) ** 2)
-    slopes, middle = duel.duels(np.array([first, second]), duel.scaled_means(means, metric))
-    assert np.allclose(2 * slopes * (features * metric.scale - middle), plain, atol=1e-5)
+def test_a_preference_is_a_difference_of_squared_distances():
+    metric, colors = Metric(np.array([1, 2, 0.5], np.float32), 1), RANDOM.random((2, 12, 9), np.float32)
+    picture = Picture(colors.shape, lambda at: colors.ravel()[at][None], None, metric, 3)
+    means, (first, second) = RANDOM.random((3, 9)) * 9, RANDOM.permutation(9)[[[0, 1, 2, 3] * 10, [4, 5, 6, 7] * 10]]
+    at = RANDOM.integers(0, 2 * 6 * 9, 40)
+    image, row, column = np.unravel_index(at, (2, 6, 9))
+    features = np.array([colors[image, 2 * row, column], 2 * row, column])
+    plain = metric.weights @ ((features - means[:, first]) ** 2 - (features - means[:, second]) ** 2) / 3**2
+    referee = Referee(picture, means, Tuning(faint_contrast=1e-12, border_color_weight=1, position_limit=np.inf))
+    assert np.allclose(referee.preferences(at, (2, 6, 9), (2, 1), (first, second)), plain, atol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.int32])
+def test_framed_maps(dtype):
+    labels = RANDOM.integers(-1, 3, (2, 5, 6), dtype)
+    larger = frames.framed(labels)
+    assert np.array_equal(larger, np.pad(labels, ((0, 0), (0, 1), (0, 1)), constant_values=-1))
+    for axis in (1, 2):
+        assert np.array_equal(frames.doubled(larger, axis), larger.repeat(2, axis))
+    flat = larger.ravel().tolist()
+    assert frames.meetings(larger.ravel(), 7).tolist() == [
+        -1 != a != b != -1 for a, b in zip(flat, flat[7:], strict=False)
+    ]
 
 
 @pytest.mark.parametrize("shape", [(90, 130), (20, 31, 45)])
 def test_a_windows_seeds_are_those_of_the_whole_lattice(shape):
-    seeds, window = lattice_seeds(shape, 211, (7,) * len(shape)), tuple(slice(size // 3, size - 4) for size in shape)
+    seeds, window = lattice_seeds(shape, 211, (1,) * len(shape)), tuple(slice(size // 3, size - 4) for size in shape)
     inside = np.all(
         [(part.start <= at + 0.5) & (at + 0.5 < part.stop) for at, part in zip(seeds, window, strict=True)], 0
     )
     assert seeds.shape == (len(shape), 211)
-    assert np.array_equal(lattice_seeds(shape, 211, (7,) * len(shape), window), seeds[:, inside])
+    assert np.array_equal(lattice_seeds(shape, 211, (1,) * len(shape), window), seeds[:, inside])
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 9), (1, 30, 1), (1, 25, 31), (3, 9, 14), (1, 6, 7, 8), (2, 4, 5, 6)])
@@ -125,7 +146,7 @@ def test_pieces_from_runs_are_those_from_pixels(shape, kinds):
 def test_paired_sums_are_plain_sums(count):
     rows, group = RANDOM.random((count, 50)), RANDOM.integers(0, 6, 50)
     expected = [np.bincount(group, row, 7) for row in rows]
-    assert np.allclose(sums.sum_paired(group, sums.paired(rows), 7)[:count], expected)
+    assert np.allclose(sums.sum_paired(group, sums.paired(rows, (50,)), 7)[:count], expected)
 
 
 @pytest.mark.parametrize("bands", [1, 3, 9])

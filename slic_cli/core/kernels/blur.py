@@ -7,17 +7,24 @@ from slic_cli.core.faces import along
 from slic_cli.raster import Array
 
 
-def binomial(values: Levels, axis: int, step: int, dtype: type) -> Levels:
-    """Every `step`-th result of the filter [1 2 1], which is not divided by 4. The edge pixels are repeated."""
-    size = values.shape[axis]
-    middle = values[along(axis, slice(None, None, step))]
-    total: Levels = np.multiply(middle, 2, dtype=dtype)
-    followed = len(range(1, size, step))
-    total[along(axis, slice(followed))] += values[along(axis, slice(1, None, step))]
-    total[along(axis, slice(1, None))] += values[along(axis, slice(step - 1, size - 1, step))]
-    total[along(axis, 0)] += middle[along(axis, 0)]
-    if followed < middle.shape[axis]:
-        total[along(axis, -1)] += middle[along(axis, -1)]
+def binomial(values: Levels, steps: dict[int, int], dtype: type) -> Levels:
+    """The filter [1 2 1] along each axis in `steps`, at every so many pixels. It is not divided, and edges are repeated.
+
+    The axes keep their order in memory, so that interleaved bands are filtered along whole rows.
+    """
+    shape = [size + 2 * (axis in steps) for axis, size in enumerate(values.shape)]
+    total: Levels = np.empty_like(values, dtype, shape=shape)
+    total[tuple(slice(1, -1) if axis in steps else slice(None) for axis in range(values.ndim))] = values
+    for axis in steps:
+        total[along(axis, 0)], total[along(axis, -1)] = total[along(axis, 1)], total[along(axis, -2)]
+    for axis, step in steps.items():
+        # Along a row, adding all the pixels is quicker than adding every other one.
+        early, late = (1, step) if axis == values.ndim - 1 else (step, 1)
+        middle = total[along(axis, slice(1, -1, early))]
+        total = total[along(axis, slice(None, -2, early))] + total[along(axis, slice(2, None, early))]
+        total += middle
+        total += middle
+        total = total[along(axis, slice(None, None, late))]
     return total
 
 

@@ -15,24 +15,23 @@ from slic_cli.core.kernels.select import gather
 from slic_cli.core.kernels.tiles import Tiling
 
 OUTSIDE_WINDOW = 1e30
-_RANK_BITS = 10
+# A rank is a squared distance, in steps of which this many span the farthest that a candidate can be along an axis.
+_RANK_STEPS, _RANK_BITS = 16, 10
 
 
 def window_candidates(tiling: Tiling, positions: Positions, image: Indices, reach: Floats) -> Indices:
     """Every centre whose search window of ±`reach` overlaps the tile, lowest number first."""
-    first, last = window_ends(positions, reach)
-    sides = np.array(tiling.sides)[:, None]
-    tiles, centers = _pairs(tiling, image, first // sides, np.where(first <= last, last // sides, -1))
+    tiles, centers = _pairs(tiling, image, *window_ends(positions, reach))
     return _table(tiling, tiles << _RANK_BITS, centers, None)
 
 
-def nearest_candidates(tiling: Tiling, positions: Positions, image: Indices, slots: int) -> Indices:
-    """The `slots` nearest of the centres in and next to the tile."""
-    sides = np.array(tiling.sides, np.float32)[:, None]
-    home = ((positions + 0.5) / sides).astype(np.intp)
-    tiles, centers = _pairs(tiling, image, home - 1, home + 1)
-    gaps = (gather(positions, centers, 1) + 0.5 - gather(tiling.corners, tiles, 1)) / sides - 0.5
-    ranks = (np.einsum("an,an->n", gaps, gaps) * 128).astype(np.intp)
+def nearest_candidates(tiling: Tiling, positions: Positions, image: Indices, reach: Floats, slots: int) -> Indices:
+    """Of those centres, the `slots` that are nearest to the middle of the tile."""
+    tiles, centers = _pairs(tiling, image, *window_ends(positions, reach))
+    half = (np.array(tiling.sides, np.float32)[:, None] - 1) / 2
+    gaps = gather(positions - half, centers, 1) - gather(tiling.corners, tiles, 1)
+    gaps *= (_RANK_STEPS / (reach[:, None] + half)).astype(np.float32)
+    ranks = np.add.reduce(np.square(gaps, out=gaps)).astype(np.intp)
     return _table(tiling, (tiles << _RANK_BITS) + ranks, centers, slots)
 
 
@@ -66,8 +65,9 @@ def _penalties(sides: tuple[int, ...]) -> Floats:
 
 
 def _pairs(tiling: Tiling, image: Indices, first: Indices, last: Indices) -> tuple[Indices, Indices]:
-    """Pair each centre with its image's tiles from `first` to `last`, which are (axes, centres)."""
-    count = len(image)
+    """Pair each centre with its image's tiles that have pixels from `first` to `last`, which are (axes, centres)."""
+    count, sides = len(image), np.array(tiling.sides)[:, None]
+    first, last = first // sides, np.where(first <= last, last // sides, -1)
     tiles, real = image[None], np.ones((1, count), bool)
     for axis, size in enumerate(tiling.counts):
         start, stop = np.maximum(first[axis], 0), np.minimum(last[axis], size - 1)

@@ -18,7 +18,8 @@ def gather_planes(pixels: Array, indices: Indices) -> Array:
     bands = pixels.shape[1]
     if bands > 4:
         return np.ascontiguousarray(pixels.take(indices, 0, mode="wrap").T)
-    planes, values, indices = np.empty((bands, len(indices)), pixels.dtype), pixels.ravel(), indices * bands
+    planes, values = np.empty((bands, len(indices)), pixels.dtype), pixels.ravel()
+    indices = np.multiply(indices, bands, dtype=np.intp)
     for band in range(bands):
         values[band:].take(indices, None, planes[band], "wrap")
     return planes

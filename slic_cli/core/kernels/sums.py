@@ -3,17 +3,20 @@
 Adding into a table waits for each previous addition, so one complex addition does the work of two real ones.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from slic_cli.core.arrays import Floats, Indices
 from slic_cli.raster import Array
 
 
-def paired(rows: Floats) -> Array:
-    """(rows, n) as half as many complex rows. An odd row out is paired with zeros."""
-    pairs = np.zeros(((len(rows) + 1) // 2, rows.shape[1]), np.result_type(rows, np.complex64))
-    pairs.real, pairs.imag[: len(rows) // 2] = rows[::2], rows[1::2]
-    return pairs
+def paired(rows: Sequence[Floats | int], shape: tuple[int, ...]) -> Array:
+    """Rows that broadcast to `shape`, as half as many flat complex rows. An odd row out is paired with zeros."""
+    pairs = np.empty(((len(rows) + 1) // 2, *shape), np.complex64)
+    for pair, real, imaginary in zip(pairs, rows[::2], [*rows[1::2], 0], strict=False):
+        pair.real, pair.imag = real, imaginary
+    return pairs.reshape(len(pairs), -1)
 
 
 def sum_paired(group: Indices, pairs: Array, count: int) -> Floats:

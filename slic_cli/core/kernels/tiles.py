@@ -125,9 +125,8 @@ class Points:
     @cached_property
     def paired_features(self) -> Array:
         """Each feature at every point and then a row of ones, for `sum_paired`."""
-        features = self.values.copy()
-        features[self.bands : -1] += self.corners[:, :, None]
-        return paired(features.reshape(len(features), -1))
+        positions = self.values[self.bands : -1] + self.corners[:, :, None]
+        return paired([*self.values[: self.bands], *positions, 1], self.valid.shape)
 
     def image_at(self, flat: Indices) -> Indices:
         tile = unravel(flat, self.valid.shape)[0]
