@@ -1,7 +1,6 @@
 """WebP, AVIF, BMP, GIF and PNM through Pillow, which also serves the unusual kinds of PNG and JPEG.
 
-A plugin's class is called directly. `Image.open` would apply Pillow's own pixel limit, which is global, where
---max-pixels decides.
+A plugin's class is called directly, with Pillow's own pixel limit lifted while it reads the header: --max-pixels decides.
 """
 
 import importlib
@@ -10,6 +9,7 @@ import struct
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from slic_cli.io.file import File
 from slic_cli.io.guard import quiet
@@ -33,8 +33,12 @@ def open_image(file: File, request: Request) -> Reader:
 
 def open_with(plugin: str, data: bytes) -> Any:
     module = importlib.import_module(f"PIL.{plugin}ImagePlugin")
-    with quiet():
-        return getattr(module, f"{plugin}ImageFile")(io.BytesIO(data))
+    with quiet():  # which also makes threads take turns with the limit
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return getattr(module, f"{plugin}ImageFile")(io.BytesIO(data))
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def orientation_of(image: Any) -> int:
