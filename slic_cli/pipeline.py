@@ -63,8 +63,14 @@ def prepare_many(rasters: Sequence[Raster], settings: Settings) -> list[Prepared
     ]
 
 
-def segment_one(image: Prepared, settings: Settings, seeds: Positions | None = None) -> Result:
-    return _run([_plan(image, settings, seeds)], settings)[0]
+def segment_one(
+    image: Prepared, settings: Settings, seeds: Positions | None = None, sigmas: tuple[float, ...] | None = None
+) -> Result:
+    """`sigmas`, in pixels along each axis, replace the one sigma of the settings."""
+    task = _plan(image, settings, seeds)
+    if sigmas and task.plan:
+        task = task._replace(plan=replace(task.plan, sigmas=sigmas))
+    return _run([task], settings)[0]
 
 
 def segment_many(images: Sequence[Prepared], settings: Settings) -> list[Result]:

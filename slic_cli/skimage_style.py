@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from slic_cli.api import masked_raster
 from slic_cli.core import color
-from slic_cli.core.kernels.blur import gaussian
 from slic_cli.errors import ImageError, SettingError
 from slic_cli.pipeline import Prepared, choose_spacing, segment_one
 from slic_cli.raster import Array, Raster
@@ -76,11 +75,12 @@ def slic(
     tone = color.Tone(tuple(range(bands)), (low,) * bands, (high,) * bands, color.lab if is_lab else color.plain)
     ratio = compactness_ratio(1 if is_lab else 100 / math.sqrt(bands), lengths)
     settings = replace(settings, compactness=min(max(settings.compactness * ratio, SMALLEST), LARGEST))
-    if np.ndim(sigma):
-        raster = _blurred(raster, _for_each_axis("sigma", sigma, axes), low)
-    elif sigma or math.prod(raster.shape) <= _UNBLURRED_PIXELS:
-        settings = replace(settings, sigma=float(np.asarray(sigma)) / min(lengths))
-    return segment_one(Prepared(raster, tone, lengths), settings).labels.astype(np.intp)
+    # scikit-image takes one sigma in the units of the spacing, and several in pixels.
+    sigmas = tuple(_for_each_axis("sigma", sigma if np.ndim(sigma) else np.divide(sigma, lengths), axes))
+    if any(sigmas) or math.prod(raster.shape) <= _UNBLURRED_PIXELS:
+        settings = replace(settings, sigma=min(sigmas) if min(sigmas) < 0 else max(sigmas))
+    result = segment_one(Prepared(raster, tone, lengths), settings, sigmas=sigmas if any(sigmas) else None)
+    return result.labels.astype(np.intp)
 
 
 def _for_each_axis(name: str, values: ArrayLike, axes: int) -> list[float]:
@@ -94,11 +94,3 @@ def _for_each_axis(name: str, values: ArrayLike, axes: int) -> list[float]:
 def _extremes(raster: Raster) -> tuple[float, float]:
     values = raster.pixels if raster.valid is None else raster.pixels[raster.valid]
     return (float(values.min()), float(values.max())) if values.size else (0, 1)
-
-
-def _blurred(raster: Raster, sigmas: list[float], fill: float) -> Raster:
-    """The core takes one sigma in real units, so one for each axis is applied here."""
-    pixels = raster.pixels if raster.valid is None else np.where(raster.valid[..., None], raster.pixels, fill)
-    for axis, sigma in enumerate(sigmas):
-        pixels = gaussian(pixels, axis, 1, sigma) if sigma > 0 else pixels
-    return replace(raster, pixels=pixels)

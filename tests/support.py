@@ -54,11 +54,12 @@ def assert_connected(labels, count, valid, start=0):
 
 
 def assert_promises(labels, count, valid=None, start=0):
-    """Exactly `count` connected superpixels, plus the islands that do not fit in a quarter of them."""
+    """Exactly `count` connected superpixels, unless islands would leave the main area less than its share."""
     valid = np.ones(labels.shape, bool) if valid is None else valid
     pieces = np.bincount(measure.label(valid, connectivity=1).ravel())[1:]
     is_island = pieces < valid.sum() / count
-    main = min(count - min(is_island.sum(), count // 4), pieces[~is_island].sum())
+    share = min(round(pieces[~is_island].sum() / (valid.sum() / count)), count - count // 4)
+    main = min(max(count - is_island.sum(), share), pieces[~is_island].sum())
     assert_connected(labels, max(main, (~is_island).sum()) + is_island.sum(), valid, start)
 
 

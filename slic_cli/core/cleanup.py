@@ -1,5 +1,6 @@
 """Step 5: turn any labels into exactly K connected superpixels. Too many pieces are merged, and too few are split."""
 
+import contextlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from slic_cli.core.kernels.select import least_in_each_group
 from slic_cli.core.merge import MergeRule, merge
 from slic_cli.core.pieces import PieceMap, Pieces, RunColors, find_pieces
 from slic_cli.core.split import split_largest
+from slic_cli.errors import ImageError
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Cleanup:
     kept_ids    in one image, the largest piece of each label below this keeps that label as its id
     spare       a label for pixels that belong to no cluster, which has no claim to survive
     loose_area  a piece below this that has no neighbour becomes invalid, and does not count
+    crumb_area  a piece below this that has a neighbour makes way for half of a large one, if that can be cut
     is_last     give int32 labels, as results have, and not the narrowest
     """
 
@@ -30,6 +33,7 @@ class Cleanup:
     kept_ids: int = 0
     spare: int | None = None
     loose_area: float = 0
+    crumb_area: float = 0
     is_last: bool = False
 
 
@@ -42,7 +46,11 @@ def clean_up(labels: Labels, counts: Counts, how: Cleanup) -> tuple[Labels, Piec
         if lacking.max() > 0 and not _has_small_piece(pieces, how.rule.min_area):
             labels = split_largest(labels, where.as_runs(labels.shape), pieces, lacking, how.rule.min_area)
             continue
-        anchors, label = (None, None) if how.use_ward else _anchors(labels, pieces, where, how.spare)
+        if how.crumb_area and (lacking := lacking + _crumbs(pieces, how.crumb_area, len(counts))).max() > 0:
+            with contextlib.suppress(ImageError):
+                labels = split_largest(labels, where.as_runs(labels.shape), pieces, lacking, how.crumb_area)
+                continue
+        anchors, label = (None, None) if how.use_ward else _anchors(labels, pieces, where, how)
         into, merged = _merge(pieces, counts, how, anchors)
         ids = np.arange(len(merged)) - 1
         if how.kept_ids and anchors is not None and label is not None:
@@ -59,13 +67,20 @@ def _has_small_piece(pieces: Pieces, min_area: float) -> bool:
     return min_area > 0 and any((pieces.area[ends] < min_area).any() for ends in pieces.edges)
 
 
-def _anchors(labels: Labels, pieces: Pieces, where: PieceMap, spare: int | None) -> tuple[Mask, Labels]:
+def _crumbs(pieces: Pieces, crumb_area: float, images: int) -> Counts:
+    """How many pieces of each image are below that area, and have a neighbour."""
+    touching = np.zeros(len(pieces), bool)
+    touching[np.concatenate(pieces.edges)] = True
+    return np.bincount(pieces.image[touching & (pieces.area < crumb_area)], minlength=images)
+
+
+def _anchors(labels: Labels, pieces: Pieces, where: PieceMap, how: Cleanup) -> tuple[Mask, Labels]:
     """Which pieces are the largest of their label, and each piece's label."""
     label = where.label_of_each(labels, len(pieces))
     largest = least_in_each_group(label[1:], 1 / pieces.area[1:], label.max() + 1)[1]
     anchors = np.zeros(len(pieces), bool)
-    anchors[largest + 1] = True
-    return anchors if spare is None else anchors & (label != spare), label
+    anchors[largest + 1] = pieces.area[largest + 1] >= how.crumb_area
+    return anchors if how.spare is None else anchors & (label != how.spare), label
 
 
 def _merge(pieces: Pieces, counts: Counts, how: Cleanup, anchors: Mask | None) -> tuple[Indices, Pieces]:

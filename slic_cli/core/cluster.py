@@ -65,7 +65,7 @@ def snapped(positions: Positions) -> Positions:
     return np.asarray(np.floor(positions * 64 + 0.4871) / 64)
 
 
-def _starting_centers(copy: WorkingCopy, seeds: Seeds) -> Features:
+def _starting_centers(copy: WorkingCopy, seeds: Seeds, blurred: bool) -> Features:
     """Each seed with the colour of the nearest valid pixel, and then the spare centre."""
     bands = len(copy.colors)
     # Only given seeds can miss the mask, and they are never stacked.
@@ -76,6 +76,11 @@ def _starting_centers(copy: WorkingCopy, seeds: Seeds) -> Features:
     features[0, -1] = SPARE_CENTER_COLOR
     flat = np.ravel_multi_index((seeds.image, *pixel), copy.colors.shape[1:])
     features[:bands, :-1] = gather(copy.colors.reshape(bands, -1), flat, 1)
+    if blurred:
+        offsets = np.indices((3,) * len(pixel)).reshape(len(pixel), -1, 1) - 1
+        around = np.ravel_multi_index((seeds.image, *pixel[:, None] + offsets), copy.colors.shape[1:], mode="clip")
+        around = around if copy.valid is None else np.where(gather(copy.valid, around), around, flat)
+        features[:bands, :-1] = gather(copy.colors.reshape(bands, -1), around, 1).mean(axis=1)
     features[bands:, :-1] = seeds.positions
     return features
 
@@ -84,7 +89,7 @@ class _Centers:
     """The centres of a stack of images, and the running sums of their pixels."""
 
     def __init__(self, copy: WorkingCopy, layout: Layout, metric: Metric, settings: Settings, tuning: Tuning) -> None:
-        self.features = _starting_centers(copy, layout.seeds)
+        self.features = _starting_centers(copy, layout.seeds, tuning.blur_seed_colors)
         self._layout, self._metric, self._compactness = layout, metric, settings.compactness
         self._search = Search(DISTANCES[settings.distance], metric, None if tuning.sample_pixels else layout.reach)
         self._snap, self._is_short_run = tuning.snap_centers, tuning.sample_pixels

@@ -1,7 +1,7 @@
 """Enlarge the labels of the working copy, placing each border by the image's own pixels.
 
-One axis doubles at a time, and each new pixel joins one of the two old ones beside it. So superpixels stay connected and
-none vanishes, and only the few pixels between different labels need a colour. A sweep then lets the old pixels move too.
+One axis doubles at a time, and each new pixel joins one of the two old ones beside it. So superpixels stay connected,
+none vanishes, and only the few pixels between two labels need a colour. A sweep then lets the old pixels move too.
 """
 
 from functools import lru_cache

@@ -1,7 +1,7 @@
 """How K is shared between the separate pieces of the valid area.
 
-A piece smaller than one superpixel is an island, and becomes one superpixel. Islands take at most a quarter of K, and
-any more come on top, so that a speckled mask never leaves the main area undivided.
+A piece smaller than one superpixel is an island, and becomes one superpixel. The main area gets the rest of K, but at
+least its share by area, up to three quarters. So specks never leave it undivided, and many nuclei never shred one.
 """
 
 import math
@@ -60,13 +60,12 @@ def share_out(areas: Counts, settings: Settings, spacing: tuple[float, ...], see
             "lower it, or ask for larger superpixels"
         )
     main = labelled & (areas >= each if seeded is None else seeded > 0)
-    if is_all_islands := not main.any():
+    if not main.any():
         main = np.arange(len(areas)) == areas.argmax()
     main_area, islands = int(areas @ main), int(np.count_nonzero(labelled) - np.count_nonzero(main))
-    if not asked:
-        count = round(main_area / each)
-    else:
-        count = asked if seeded is not None else 1 if is_all_islands else asked - min(islands, asked // _ISLAND_SHARE)
+    count = round(main_area / each)
+    if asked:
+        count = asked if seeded is not None else max(asked - islands, min(count, asked - asked // _ISLAND_SHARE))
     most = main_area if min_area == 1 else int(main_area / (1.6 * min_area))
     return Shares(labelled, main, main_area, max(min(count, most), int(np.count_nonzero(main))))
 

@@ -52,8 +52,10 @@ def plan_layout(copy: WorkingCopy, grid: Grid, counts: Counts, given: Positions 
         return _unmasked_layout(copy.groups[0], copy.steps, int(counts[0]), grid, tuning)
     if given is not None:
         seeds = Seeds.for_each(images, given / np.array(copy.steps)[:, None])
+    elif copy.is_masked and copy.valid is not None:
+        seeds = masked_seeds(copy.valid, counts, _reduced_cell(grid, copy.steps))
     else:
-        seeds = Seeds.joined([_even_seeds(copy, group, grid, counts[group.images]) for group in copy.groups])
+        seeds = Seeds.joined([_lattice(group, copy.steps, int(counts[group.first]), grid) for group in copy.groups])
     if tuning.move_seeds_off_edges:
         valid = None if copy.valid is None else copy.valid[0]
         seeds = Seeds(move_to_low_gradient(seeds.positions, copy.colors[:, 0], valid), seeds.image)
@@ -65,12 +67,6 @@ def plan_layout(copy: WorkingCopy, grid: Grid, counts: Counts, given: Positions 
     sides = np.minimum(sides, copy.shape)
     sides = np.minimum(sides, np.ceil(reach)).astype(int)
     return Layout(Tiling(images, copy.shape, tuple(sides.tolist())), seeds, None, None, reach)
-
-
-def _even_seeds(copy: WorkingCopy, group: Group, grid: Grid, counts: Counts) -> Seeds:
-    if copy.is_masked and copy.valid is not None:
-        return masked_seeds(copy.valid[group.reduced(copy.steps).box], counts, _reduced_cell(grid, copy.steps))
-    return _lattice(group, copy.steps, int(counts[0]), grid)
 
 
 def _lattice(group: Group, steps: tuple[int, ...], count: int, grid: Grid) -> Seeds:

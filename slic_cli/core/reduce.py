@@ -79,10 +79,12 @@ def _every(steps: tuple[int, ...] | list[int]) -> tuple[slice, ...]:
     return tuple(slice(None, None, step) for step in steps)
 
 
-def working_copy(stack: Stack, grid: Grid, steps: tuple[int, ...], sigma: float | None, tuning: Tuning) -> WorkingCopy:
+def working_copy(
+    stack: Stack, grid: Grid, steps: tuple[int, ...], sigmas: tuple[float, ...] | None, tuning: Tuning
+) -> WorkingCopy:
     masks = [None if stack.main is None else stack.main[group.box] for group in stack.groups]
     parts = [
-        reduce(stack.pixels[group.box], mask, stack.tone, grid, steps, sigma, tuning)
+        reduce(stack.pixels[group.box], mask, stack.tone, grid, steps, sigmas, tuning)
         for group, mask in zip(stack.groups, masks, strict=True)
     ]
     colors, valid = parts[0]
@@ -101,13 +103,13 @@ def reduce(
     tone: Tone,
     grid: Grid,
     steps: tuple[int, ...],
-    sigma: float | None,
+    sigmas: tuple[float, ...] | None,
     tuning: Tuning,
 ) -> tuple[Colors, Mask | None]:
     """The colours and mask of a copy of (images, *shape, bands) pixels. No invalid pixel affects a valid one."""
     smooth: Levels | None
-    if sigma:
-        sharp, smooth, white = _gaussian(pixels, valid, tone, steps, [sigma / length for length in grid.spacing])
+    if sigmas:
+        sharp, smooth, white = _gaussian(pixels, valid, tone, steps, sigmas)
     else:
         blurred = [tuning.blur_width is not None and width >= tuning.blur_width for width in grid.cell]
         sharp, smooth, white = _binomial(pixels, valid, tone, steps, blurred)
@@ -151,7 +153,7 @@ def _binomial(
 
 
 def _gaussian(
-    pixels: Pixels, valid: Mask | None, tone: Tone, steps: tuple[int, ...], sigmas: list[float]
+    pixels: Pixels, valid: Mask | None, tone: Tone, steps: tuple[int, ...], sigmas: tuple[float, ...]
 ) -> tuple[Levels, Levels, int]:
     """Like `_binomial`, for a Gaussian."""
     levels, white = _planes(pixels, tone, [1] * len(steps))

@@ -76,13 +76,12 @@ def _cells_within(part: slice, cells: Any, size: int) -> tuple[Any, Any]:
 def masked_seeds(valid: Mask, counts: Counts, cell: tuple[float, ...]) -> Seeds:
     """`counts[i]` seeds on the valid pixels of image i."""
     images, shape = len(valid), valid.shape[1:]
-    cuts = [
-        (np.arange(across + 1) * size + across // 2) // across
-        for across, size in zip(_strips(shape, math.prod(shape), cell), shape, strict=False)
-    ]
-    rows, real = _cross_sections(shape[:-1], cuts)
+    lines = np.asarray(valid.any(axis=-1))
+    rows, real = _cross_sections(shape[:-1], [_cuts(lines, axis, width) for axis, width in enumerate(cell[:-1], 1)])
     # (images * strips, pixels across the strip, pixels along it)
-    sections = (valid.reshape(images, -1, shape[-1])[:, rows] & real[..., None]).reshape(-1, rows.shape[1], shape[-1])
+    sections: Mask = valid.reshape(images, -1, shape[-1])[np.arange(images)[:, None, None], rows] & real[..., None]
+    sections = sections.reshape(-1, *sections.shape[2:])
+    strips, rows = rows.shape[1], rows.reshape(sections.shape[:2])
     area = sections.sum(axis=1, dtype=np.min_scalar_type(rows.shape[1])).ravel().cumsum(dtype=np.int64)
     strip_ends = area[shape[-1] - 1 :: shape[-1]]
     strip_areas = np.diff(strip_ends, prepend=0)
@@ -92,24 +91,33 @@ def masked_seeds(valid: Mask, counts: Counts, cell: tuple[float, ...]) -> Seeds:
     share_left = (seeds_in.cumsum()[strip] - np.arange(len(strip)) - 0.5) / seeds_in[strip]
     rank = strip_ends[strip] - np.ceil(share_left * strip_areas[strip]).astype(np.int64)
     column = area.searchsorted(rank, side="right") - strip * shape[-1]
-    row = rows[strip % len(rows), sections[strip, :, column].argmax(axis=1)]
-    return Seeds(np.array([*unravel(row, shape[:-1]), column], np.float32), strip // len(rows))
+    row = rows[strip, sections[strip, :, column].argmax(axis=1)]
+    return Seeds(np.array([*unravel(row, shape[:-1]), column], np.float32), strip // strips)
+
+
+def _cuts(lines: Mask, axis: int, width: float) -> Indices:
+    """(images, n): where strips of about `width` begin and end, within the part of an axis that has valid `lines`."""
+    used = np.asarray(lines.any(axis=tuple(set(range(1, lines.ndim)) - {axis})))
+    first = used.argmax(axis=1)[:, None]
+    extent = used.shape[1] - used[:, ::-1].argmax(axis=1)[:, None] - first
+    across = np.rint(extent / width).astype(np.intp).clip(1, extent)
+    return np.asarray(first + (np.minimum(np.arange(across.max() + 1), across) * extent + across // 2) // across)
 
 
 def _cross_sections(shape: tuple[int, ...], cuts: list[Indices]) -> tuple[Indices, Mask]:
-    """For each strip, its rows (strips, n) from the middle outwards. Narrow strips are padded, with the mask false."""
-    rows, real, distance = np.zeros((1, 1), np.intp), np.ones((1, 1), bool), np.zeros(1)
+    """(images, strips, n): each strip's rows from the middle outwards, and which of them are not padding."""
+    rows, real, distance = np.zeros((1, 1, 1), np.intp), np.ones((1, 1, 1), bool), np.zeros(1)
     for size, edges in zip(shape, cuts, strict=True):
-        widths = np.diff(edges)[:, None]
-        offsets = np.arange(widths.max()) - widths.max() // 2
-        at = edges[:-1, None] + widths // 2 + offsets
-        inside = (at >= edges[:-1, None]) & (at < edges[1:, None])
-        grown = (len(rows) * len(at), -1)
-        rows = (rows[:, None, :, None] * size + at.clip(0, size - 1)[:, None]).reshape(grown)
-        real = (real[:, None, :, None] & inside[:, None]).reshape(grown)
+        starts, stops = edges[:, :-1, None], edges[:, 1:, None]
+        widest = (stops - starts).max()
+        offsets = np.arange(widest) - widest // 2
+        at = (starts + stops) // 2 + offsets
+        grown = (len(edges), rows.shape[1] * at.shape[1], -1)
+        rows = (rows[:, :, None, :, None] * size + at.clip(0, size - 1)[:, None, :, None]).reshape(grown)
+        real = (real[:, :, None, :, None] & ((at >= starts) & (at < stops))[:, None, :, None]).reshape(grown)
         distance = (distance[:, None] + offsets**2).ravel()
     order = distance.argsort(kind="stable")
-    return rows[:, order], real[:, order]
+    return rows[..., order], real[..., order]
 
 
 def move_to_low_gradient(seeds: Positions, colors: Colors, valid: Mask | None) -> Positions:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slic_cli.core.arrays import INVALID, Colors, ColorsAt, Counts, Features, Labels, Mask, Pixels, Positions
+from slic_cli.core.arrays import INVALID, Colors, ColorsAt, Counts, Features, Indices, Labels, Mask, Pixels, Positions
 from slic_cli.core.assign import nearest
 from slic_cli.core.cleanup import Cleanup, clean_up
 from slic_cli.core.cluster import cluster, separate_outliers
@@ -24,6 +24,7 @@ from slic_cli.core.reduce import WorkingCopy, choose_steps, working_copy
 from slic_cli.core.referee import Picture
 from slic_cli.core.stack import Stack
 from slic_cli.core.sweep import sweep_copy
+from slic_cli.core.tracking import Motion
 from slic_cli.core.tuning import Tuning, tune
 from slic_cli.settings import Settings
 
@@ -37,12 +38,18 @@ _GRIDS_AN_OCTAVE = 4
 
 @dataclass(frozen=True)
 class Plan:
-    """How to segment them. `seeds` replace the even ones; with `keep_ids`, id i is what grew from seed i."""
+    """How to segment a stack.
+
+    steps     the working copy keeps every so many pixels along each axis
+    sigmas    of its Gaussian blur, in pixels along each axis; None for none
+    seeds     replace the even ones; with `keep_ids`, id i is what grew from seed i
+    """
 
     settings: Settings
     tuning: Tuning
     grid: Grid
     steps: tuple[int, ...]
+    sigmas: tuple[float, ...] | None
     seeds: Positions | None = None
     keep_ids: bool = False
 
@@ -69,7 +76,8 @@ def make_plan(
     grid = plan_grid(shape, spacing, pixels_each)
     tuning = tune(settings, grid.cell, keep_ids=seeds is not None)
     steps = choose_steps(shape, grid.finer(tuning.seeds_per_superpixel), valid, tuning)
-    return Plan(settings, tuning, grid, steps, seeds, keep_ids=seeds is not None)
+    sigmas = tuple(settings.sigma / length for length in grid.spacing) if settings.sigma else None
+    return Plan(settings, tuning, grid, steps, sigmas, seeds, keep_ids=seeds is not None)
 
 
 class Superpixels(NamedTuple):
@@ -81,10 +89,26 @@ class Superpixels(NamedTuple):
     movement: list[float]
 
 
+class Clustered(NamedTuple):
+    """The labels of a working copy.
+
+    means      each id's mean features, with full-size positions
+    image      each id's image
+    movements  for each image, how far its centres moved in each iteration
+    resting    the ids of the caller's seeds that have stayed where they were
+    """
+
+    labels: Labels
+    means: Features
+    image: Counts
+    movements: list[list[float]]
+    resting: Indices
+
+
 def slic(stack: Stack, plan: Plan) -> list[Superpixels]:
     settings = plan.settings
-    copy = working_copy(stack, plan.grid, plan.steps, settings.sigma, plan.tuning)
-    labels, means, image, movements = segment_copy(copy, stack.tone, stack.main_counts, plan)
+    copy = working_copy(stack, plan.grid, plan.steps, plan.sigmas, plan.tuning)
+    labels, means, image, movements, resting = segment_copy(copy, stack.tone, stack.main_counts, plan)
 
     # Back to full size.
     is_reduced, metric = max(plan.steps) > 1, plan.metric(stack.tone, len(copy.colors))
@@ -94,16 +118,13 @@ def slic(stack: Stack, plan: Plan) -> list[Superpixels]:
         labels = enlarge(labels, plan.steps, means, full_size, stack.groups, plan.grid.cell, plan.tuning)
     if settings.min_area or (stack.main is not None and (is_reduced or (stack.counts > stack.main_counts).any())):
         labels, means, image = _keep_promises(labels, means, image, stack, plan, full_size)
+    if plan.seeds is not None:
+        means[metric.bands :, resting] = plan.seeds[:, resting]
     return _unstack(labels, means, image, movements, stack, settings)
 
 
-def segment_copy(
-    copy: WorkingCopy, tone: Tone, counts: Counts, plan: Plan
-) -> tuple[Labels, Features, Counts, list[list[float]]]:
-    """The five steps on the working copy.
-
-    Returns its labels, each id's mean features with full-size positions, each id's image, and each image's movements.
-    """
+def segment_copy(copy: WorkingCopy, tone: Tone, counts: Counts, plan: Plan) -> Clustered:
+    """The five steps, on the working copy."""
     settings, tuning = plan.settings, plan.tuning
     metric = plan.metric(tone, len(copy.colors), copy.steps)
 
@@ -118,17 +139,22 @@ def segment_copy(
     # Steps 2 to 4: assign the pixels and move the centres until they rest.
     search_metric = make_metric(metric.bands, tone.space is lab, seed_grid, copy.steps, settings.compactness, tuning)
     labels, means, movements = cluster(copy, layout, search_metric, settings, tuning)
-    image = layout.seeds.image
+    image, motion, resting = layout.seeds.image, None, np.zeros(0, np.intp)
+    if plan.keep_ids and plan.merges and not settings.exact:
+        motion = Motion(layout.seeds.positions, means[metric.bands :], labels, layout.reach)
 
     # Step 5: merge stray fragments, and tidy the borders that this leaves.
     if plan.merges:
         if tuning.outlier_distance is not None:
             labels = separate_outliers(labels, copy, means, metric, tuning.outlier_distance)
-        labels, pieces = clean_up(labels, np.minimum(counts, room), _first_cleanup(copy, metric, plan))
+        labels, pieces = clean_up(labels, np.minimum(counts, room), _first_cleanup(copy, metric, plan, motion))
         means, image = pieces.means[:, 1:], pieces.image[1:]
         if tuning.sweeps and math.prod(copy.steps) >= tuning.sweep_reduction:
             labels, means = sweep_copy(labels, means, copy, metric, settings.compactness, tuning)
-    return labels, means * np.array([1] * metric.bands + list(copy.steps), np.float32)[:, None], image, movements
+    if motion is not None:
+        resting = np.flatnonzero(motion.resting(means[metric.bands :, : motion.seeds.shape[1]]))
+    full_size = np.array([1] * metric.bands + list(copy.steps), np.float32)[:, None]
+    return Clustered(labels, means * full_size, image, movements, resting)
 
 
 def color_reader(pixels: Pixels, tone: Tone) -> ColorsAt:
@@ -136,7 +162,7 @@ def color_reader(pixels: Pixels, tone: Tone) -> ColorsAt:
     return lambda at: tone.space(*tone.levels(gather_planes(flat, at), band_axis=0))
 
 
-def _first_cleanup(copy: WorkingCopy, metric: Metric, plan: Plan) -> Cleanup:
+def _first_cleanup(copy: WorkingCopy, metric: Metric, plan: Plan, motion: Motion | None) -> Cleanup:
     tuning, cell = plan.tuning, math.prod(plan.grid.cell)
     if plan.settings.min_area:
         tuning = replace(tuning, speck=max(tuning.speck, 1.1 * float(plan.settings.min_area) / cell))
@@ -148,6 +174,7 @@ def _first_cleanup(copy: WorkingCopy, metric: Metric, plan: Plan) -> Cleanup:
         use_ward=tuning.use_ward,
         kept_ids=plan.seeds.shape[1] if plan.keep_ids and plan.seeds is not None else 0,
         loose_area=has_crumbs * 0.3 * cell / math.prod(copy.steps),
+        crumb_area=tuning.squeezed * cell / math.prod(copy.steps) if motion and motion.piles_up() else 0,
     )
 
 
@@ -169,11 +196,10 @@ def _keep_promises(
         return labels, means, image
     rule = MergeRule(full_size.metric, plan.tuning, settings.cleanup == "largest", float(settings.min_area or 0))
     kept_ids = int(stack.main_counts[0]) if plan.keep_ids else 0
-    labels, pieces = clean_up(
-        labels,
-        stack.counts,
-        Cleanup(estimated_sums(full_size.colors_at), rule, kept_ids=kept_ids, spare=count, is_last=True),
-    )
+    crumb_area = 0 if plan.keep_ids else plan.tuning.speck * math.prod(plan.grid.cell)
+    colors = estimated_sums(full_size.colors_at)
+    how = Cleanup(colors, rule, kept_ids=kept_ids, spare=count, crumb_area=crumb_area, is_last=True)
+    labels, pieces = clean_up(labels, stack.counts, how)
     return labels, pieces.means[:, 1:], pieces.image[1:]
 
 

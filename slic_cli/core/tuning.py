@@ -34,13 +34,15 @@ class Tuning:
     # Clustering.
     seeds_per_superpixel: float = 1
     move_seeds_off_edges: bool = True
+    # A centre starts with the mean colour around its seed, which depends less on where exactly that lies.
+    blur_seed_colors: bool = False
     # Search each centre's window in every iteration, and not a fixed list of the nearest centres.
     search_windows: bool = True
     # The length of that list, for a flat image and for a volume.
     candidates: tuple[int, int] = (8, 14)
     # Iterate on a sample of the pixels, and then assign them all once more.
     sample_pixels: bool = False
-    # The second iteration, or the only one, moves the centres this many times as far as their means, which saves another.
+    # The second iteration, or the only one, moves the centres this many times as far, which saves another.
     overshoot: float = 1
     # Iterations stop below this movement, at or below `settled` times the first iteration's, or after `enough` of them.
     threshold: float = 1
@@ -48,6 +50,8 @@ class Tuning:
     enough: float = math.inf
     # Round the centres, so that overlapping windows of one image break their ties alike.
     snap_centers: bool = False
+    # Where motion piles the caller's seeds up, a superpixel below this share of the mean area starts again elsewhere.
+    squeezed: float = 0
     # A pixel further than this in colour from its centre starts a piece of its own, so that small objects can survive.
     outlier_distance: float | None = None
 
@@ -98,6 +102,7 @@ REGULAR = Tuning(
     overshoot=1.5,
     settled=0.65,
     enough=2,
+    squeezed=0.35,
     use_ward=True,
     position_weight=0.6,
     size_power=1.4,
@@ -136,7 +141,7 @@ _BY_WIDTH: tuple[tuple[float, float, dict[str, Any]], ...] = (
     (
         40,
         math.inf,
-        {"outlier_distance": 25, "speck": 0.02, "merge_share": 0.5, "size_power": 0.7, "position_weight": 0.9},
+        {"outlier_distance": 25, "speck": 0.03, "merge_share": 0.5, "size_power": 0.7, "position_weight": 0.9},
     ),
 )
 
@@ -163,7 +168,8 @@ def _tune(settings: Settings, in_range: tuple[bool, ...], keep_ids: bool) -> Tun
     if keep_ids or settings.cleanup != "similar":
         tuning = replace(tuning, use_ward=False, position_weight=0, seeds_per_superpixel=1, outlier_distance=None)
     if keep_ids:
-        tuning = replace(tuning, search_windows=True, move_seeds_off_edges=False, enough=math.inf)
+        tuning = replace(tuning, search_windows=True, move_seeds_off_edges=False, enough=math.inf, overshoot=1)
+        tuning = replace(tuning, blur_seed_colors=not settings.exact)
     # Below the usual m, position keeps its weight in merging, or sizes would run wild.
     usual = max(1, Settings.compactness / settings.compactness) ** 2
     return replace(tuning, position_weight=tuning.position_weight * usual)

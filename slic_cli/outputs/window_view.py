@@ -12,7 +12,7 @@ from slic_cli.io.truth import Truth
 from slic_cli.outputs.staging import SharedTable
 from slic_cli.raster import Array, Raster, Window
 from slic_cli.regions.classes import Classes
-from slic_cli.regions.render import Color, border_mask, draw_borders, visible
+from slic_cli.regions.render import Color, Pen, outlines, visible
 from slic_cli.regions.windowed import StoredLabels, WindowedTable
 
 
@@ -25,6 +25,7 @@ class Sources:
     start_label: int
     empty_bands: tuple[int, ...]
     display: Tone | None
+    pen: Pen = field(default_factory=Pen)
     table: WindowedTable | None = None
     parents: Mapping[int, SharedTable] = field(default_factory=dict)
 
@@ -50,8 +51,8 @@ class WindowView:
         return self.sources.scene.read_truth(self.window)
 
     @cached_property
-    def _border(self) -> Array:
-        return np.ascontiguousarray(border_mask(self.with_rim)[self.inner])
+    def _lines(self) -> Array:
+        return np.ascontiguousarray(outlines(self.with_rim, both_sides=self.sources.pen.both_sides)[self.inner])
 
     @cached_property
     def _mean(self) -> Array:
@@ -71,15 +72,15 @@ class WindowView:
         sources, valid = self.sources, self.ids >= 0
         assert sources.display is not None
         if not valid.any():
-            return draw_borders(np.zeros((*valid.shape, 3), np.uint8), self._border, color)
+            return sources.pen.draw(np.zeros((*valid.shape, 3), np.uint8), self._lines, color)
         raster = self.raster or sources.scene.read(self.window, sources.empty_bands)
-        return draw_borders(visible(raster.within(valid), sources.display), self._border, color)
+        return sources.pen.draw(visible(raster.within(valid), sources.display), self._lines, color)
 
     def mosaic(self, color: Color) -> Array:
-        return draw_borders(self._mean.reshape(*self.ids.shape, -1), self._border, color)
+        return self.sources.pen.draw(self._mean.reshape(*self.ids.shape, -1), self._lines, color)
 
     def borders(self) -> Array:
-        return self._border
+        return np.ascontiguousarray(outlines(self.with_rim)[self.inner])
 
     def snapped(self) -> Array:
         assert self.sources.table is not None

@@ -25,7 +25,7 @@ from slic_cli.outputs.staging import SharedTable, Temporary, stage_tag
 from slic_cli.outputs.tiling import Layer, Tiling, add_overviews, write_layer
 from slic_cli.outputs.window_view import Sources, WindowView
 from slic_cli.raster import Raster, Window
-from slic_cli.regions.render import display_tone
+from slic_cli.regions.render import Pen, display_tone
 from slic_cli.regions.windowed import StoredLabels, WindowedTable, measure_windows
 from slic_cli.regions.windowed_polygons import Outlines, trace_windows
 from slic_cli.scratch import Arrays, Scratch, Stage
@@ -66,6 +66,8 @@ def write_windows(
     sources = Sources(scene, labels, plan.settings.start_label, empty_bands, None)
     if tone is not None and _RENDERS & set(names):
         sources = replace(sources, display=_display(run, sources, tone))
+    if _RENDERS & _WITH_BORDERS & set(names):
+        sources = replace(sources, pen=Pen.suiting(header.shape, spacing, _valid_area(run, sources), labels.count))
     sources, layers = _measure(run, sources, tone)
     sources, counts = _merge(run, sources, spacing)
     return _write_rasters(run, sources, layers, counts) | _write_rows(run, sources)
@@ -89,6 +91,17 @@ def _sample(sources: Sources, step: int, window: Window) -> Arrays:
     if not (valid := sources.labels.read(window) >= 0).any():
         return {"pixels": np.empty((0, header.bands), header.dtype)}
     return {"pixels": sources.scene.read(window, sources.empty_bands).pixels[valid][::step]}
+
+
+def _valid_area(run: _Run, sources: Sources) -> int:
+    if sources.scene.mask is None and not run.plan.header.may_have_gaps:
+        return run.plan.header.pixels
+    stage = run.scratch.map("area", partial(_count_valid, sources.labels), run.tiling.windows())
+    return sum(int(part["area"]) for part in stage.each())
+
+
+def _count_valid(labels: StoredLabels, window: Window) -> Arrays:
+    return {"area": np.array(np.count_nonzero(labels.read(window) >= 0))}
 
 
 def _needs(run: _Run) -> set[str | None]:

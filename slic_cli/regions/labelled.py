@@ -17,7 +17,7 @@ from slic_cli.regions.graph import edge_arrays, node_arrays, parents_of, touchin
 from slic_cli.regions.median import medians
 from slic_cli.regions.polygons import polygons_of
 from slic_cli.regions.pooling import pool
-from slic_cli.regions.render import Color, as_picture, border_mask, display_tone, draw_borders, shown_means, visible
+from slic_cli.regions.render import Color, Pen, as_picture, display_tone, outlines, shown_means, visible
 from slic_cli.regions.statistics import Regions
 from slic_cli.regions.table import Columns, feature_columns, parse_statistics
 from slic_cli.regions.tally import Tally, Wanted, band_sums, colors_of, tally
@@ -70,18 +70,18 @@ class LabelledImage:
         return as_picture(self.regions.paint(self._mean_colors))
 
     def borders(self) -> Array:
-        """True for each pixel that has a side neighbour with another label."""
-        return self._border.copy()
+        """True for each pixel that has a side neighbour with another label; in a volume, within its slice."""
+        return outlines(self.labels)
 
     def overlay(self, border_color: str | Color = "white") -> Array:
         """The image with borders drawn, as 8-bit RGB."""
         color = COLOR.apply("border_color", border_color)
-        return draw_borders(visible(self.raster, self._display), self._border, color)
+        return self._pen.draw(visible(self.raster, self._display), self._lines, color)
 
     def mosaic(self, border_color: str | Color = "white") -> Array:
         """The mean image with borders drawn, as 8-bit RGB."""
         color = COLOR.apply("border_color", border_color)
-        return draw_borders(self.regions.paint(self._mean_colors), self._border, color)
+        return self._pen.draw(self.regions.paint(self._mean_colors), self._lines, color)
 
     def features(
         self,
@@ -163,8 +163,13 @@ class LabelledImage:
         return display_tone(self.raster, self.tone)
 
     @cached_property
-    def _border(self) -> Array:
-        return border_mask(self.labels)
+    def _pen(self) -> Pen:
+        area = self.labels.size if self.raster.valid is None else int(np.count_nonzero(self.raster.valid))
+        return Pen.suiting(self.labels.shape, self.spacing, area, self.count)
+
+    @cached_property
+    def _lines(self) -> Array:
+        return outlines(self.labels, both_sides=self._pen.both_sides)
 
     @cached_property
     def _mean_colors(self) -> Array:

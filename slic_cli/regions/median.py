@@ -30,7 +30,7 @@ def histogram(regions: Regions, raster: Raster, band: int) -> Histogram:
     if keys.itemsize > 4:  # too long to share 64 bits with the row
         distinct, keys = np.unique(keys, return_inverse=True)
     packed = rows[counted].astype("uint32" if regions.slots << bits <= 1 << 32 else "int64") << bits
-    packed |= keys
+    np.bitwise_or(packed, keys, out=packed, casting="unsafe")
     packed.sort()
     runs = find_runs(packed)
     keys = runs.labels & ((1 << bits) - 1)

@@ -1,16 +1,21 @@
 """Viewable 8-bit pictures of an image and its superpixels."""
 
+import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from slic_cli.core.color import Tone, plain
 from slic_cli.core.faces import changes, stride_of
+from slic_cli.core.grid import plan_grid
 from slic_cli.core.ranges import find_ranges, type_range
 from slic_cli.raster import Array, Raster, pick_bands
 
 Color = tuple[int, int, int]
 _HYPERSPECTRAL = 32
+# How wide superpixels must be for lines of two pixels, and for lines that the picture does not show through.
+_BOLD_WIDTH, _OPAQUE_WIDTH = 12.5, 7.5
 
 
 def display_tone(raster: Raster, tone: Tone) -> Tone:
@@ -64,19 +69,40 @@ def as_picture(values: Array) -> Array:
     return values[..., 0] if values.shape[-1] == 1 else values
 
 
-def border_mask(labels: Array) -> Array:
-    """The pixels with a face neighbour of another label: both sides of every border."""
+def border_mask(labels: Array, axes: range | None = None, *, both_sides: bool = True) -> Array:
+    """The pixels with a side neighbour of another label along one of the `axes`; or the first of each such pair."""
     border = np.zeros(labels.size, bool)
-    for axis in range(labels.ndim):
+    for axis in axes or range(labels.ndim):
         differs, stride = changes(labels, axis).ravel(), stride_of(labels.shape, axis)
         border |= differs
-        border[stride:] |= differs[:-stride]
+        if both_sides:
+            border[stride:] |= differs[:-stride]
     return border.reshape(labels.shape)
 
 
-def draw_borders(picture: Array, border: Array, color: Color) -> Array:
-    """An RGB copy of a (*shape, 1 or 3) picture, with `color` on the border."""
-    drawn = picture.copy() if picture.shape[-1] == 3 else pick_bands(picture, (0, 0, 0))
-    # One three-byte item for each pixel, which NumPy assigns much faster than a row of three.
-    drawn.reshape(-1).view("V3")[border.reshape(-1)] = np.void(bytes(color))
-    return drawn
+def outlines(labels: Array, *, both_sides: bool = True) -> Array:
+    """The borders that pictures show. A volume is looked at slice by slice, so those between slices are left out."""
+    return border_mask(labels, range(labels.ndim - 2, labels.ndim), both_sides=both_sides)
+
+
+class Pen(NamedTuple):
+    """How outlines are drawn over a picture."""
+
+    both_sides: bool = True
+    is_opaque: bool = True
+
+    @classmethod
+    def suiting(cls, shape: tuple[int, ...], spacing: tuple[float, ...], area: int, count: int) -> "Pen":
+        """For `count` superpixels in an `area` of valid pixels. Bold lines would hide narrow ones."""
+        width = math.sqrt(math.prod(plan_grid(shape, spacing, max(area / max(count, 1), 1)).cell[-2:]))
+        return cls(width >= _BOLD_WIDTH, width >= _OPAQUE_WIDTH)
+
+    def draw(self, picture: Array, lines: Array, color: Color) -> Array:
+        """An RGB copy of a (*shape, 1 or 3) picture, with `color` on the `lines`."""
+        drawn = picture.copy() if picture.shape[-1] == 3 else pick_bands(picture, (0, 0, 0))
+        # One three-byte item for each pixel, which NumPy assigns much faster than a row of three.
+        drawn.reshape(-1).view("V3")[lines.reshape(-1)] = np.void(bytes(color))
+        if self.is_opaque:
+            return drawn
+        below = picture if picture.shape[-1] == 3 else pick_bands(picture, (0, 0, 0))
+        return np.asarray((drawn & below) + ((drawn ^ below) >> 1))  # their mean, without overflowing a byte

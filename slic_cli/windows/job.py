@@ -34,7 +34,7 @@ class View:
 
 @dataclass(frozen=True)
 class Job:
-    """`pixels_each` is the mean area of a superpixel in the main area."""
+    """`pixels_each` is the mean area of a superpixel in the main area, which is not the whole image if `is_masked`."""
 
     scene: Scene
     shape: tuple[int, ...]
@@ -42,6 +42,7 @@ class Job:
     empty_bands: tuple[int, ...]
     plan: Plan
     pixels_each: float
+    is_masked: bool
 
     def view(self, task: Task, margins: tuple[int, ...], align: tuple[int, ...]) -> View:
         """Read at most `margins` around the core, starting on a multiple of `align`."""
@@ -53,9 +54,19 @@ class Job:
         main, islands = raster.valid, None
         if not task.main[1:].all():
             main = np.ones(raster.shape, bool) if main is None else main.copy()
-            runs, _ = valid_pieces(core := np.ascontiguousarray(main[inner]))
-            main[inner], islands = (
-                chosen[runs.labels].repeat(runs.lengths).reshape(core.shape)
-                for chosen in (task.main, task.labelled & ~task.main)
-            )
+            main[inner], islands = _pieces_of(main[inner], task.main, task.labelled & ~task.main)
         return View(box, pick_bands(raster.pixels, self.tone.bands), main, islands)
+
+    def main_in(self, task: Task) -> Mask | None:
+        """The core's main area. The pixels are only decoded if some of them may be missing."""
+        scene = self.scene
+        valid = (
+            scene.read(task.core, self.empty_bands).valid if scene.header.may_have_gaps else scene.read_mask(task.core)
+        )
+        return valid if task.main[1:].all() or valid is None else _pieces_of(valid, task.main)[0]
+
+
+def _pieces_of(valid: Mask, *choices: Mask) -> list[Mask]:
+    """The pixels of a core's chosen pieces, for each choice."""
+    runs, _ = valid_pieces(np.ascontiguousarray(valid))
+    return [chosen[runs.labels].repeat(runs.lengths).reshape(valid.shape) for chosen in choices]

@@ -14,7 +14,7 @@ from slic_cli.core.cleanup import Cleanup, clean_up
 from slic_cli.core.enlarge import enlarge
 from slic_cli.core.merge import MergeRule
 from slic_cli.core.pieces import exact_sums
-from slic_cli.core.reduce import WorkingCopy, reduce
+from slic_cli.core.reduce import WorkingCopy, choose_steps, reduce
 from slic_cli.core.referee import Picture
 from slic_cli.core.slic import color_reader, segment_copy
 from slic_cli.core.stack import groups_of
@@ -22,8 +22,11 @@ from slic_cli.errors import ImageError
 from slic_cli.raster import Window
 from slic_cli.scratch import Arrays, Scratch, Stage
 from slic_cli.windows.job import Job, Task
-from slic_cli.windows.layout import relative
+from slic_cli.windows.layout import relative, shape_of
 from slic_cli.windows.part import make_part
+
+# The steps must suit the windows that hold all but this share of the main area.
+_LOST_SHARE = 0.15
 
 
 def segment_reduced(job: Job, tasks: list[Task], count: int, scratch: Scratch) -> Stage:
@@ -31,6 +34,23 @@ def segment_reduced(job: Job, tasks: list[Task], count: int, scratch: Scratch) -
     copies = scratch.map("reduce", partial(_reduce, job), tasks)
     clustered = scratch.map("cluster", partial(_cluster, job, copies, count), [[task.core for task in tasks]])
     return scratch.map("enlarge", partial(_enlarge, job, clustered), tasks)
+
+
+def steps_for_mask(job: Job, tasks: list[Task], scratch: Scratch) -> tuple[int, ...]:
+    """The plan's steps, or smaller ones if much of the valid area is lines that would fall between the kept pixels."""
+    found = list(scratch.map("steps", partial(_steps_in_window, job), tasks).each())
+    found.sort(key=lambda window: window["steps"].prod())
+    area = np.cumsum([window["area"] for window in found])
+    return tuple(found[area.searchsorted(_LOST_SHARE * area[-1])]["steps"].tolist())
+
+
+def _steps_in_window(job: Job, task: Task) -> Arrays:
+    plan, main = job.plan, job.main_in(task)
+    area = math.prod(shape_of(task.core)) if main is None else np.count_nonzero(main)
+    steps = choose_steps(
+        job.shape, plan.grid.finer(plan.tuning.seeds_per_superpixel), main if area else None, plan.tuning
+    )
+    return {"area": np.array(area), "steps": np.array(steps)}
 
 
 def _reduced(box: Window, steps: tuple[int, ...]) -> Window:
@@ -42,9 +62,9 @@ def _reduce(job: Job, task: Task) -> Arrays:
     reach = math.ceil(4 * (plan.settings.sigma or 0))
     view = job.view(task, tuple(2 * step + reach for step in plan.steps), plan.steps)
     main = None if view.main is None else view.main[None]
-    colors, valid = reduce(view.pixels[None], main, job.tone, plan.grid, plan.steps, plan.settings.sigma, plan.tuning)
+    colors, valid = reduce(view.pixels[None], main, job.tone, plan.grid, plan.steps, plan.sigmas, plan.tuning)
     own = _reduced(relative(task.core, view.box), plan.steps)
-    colors = colors[:, 0, *own]
+    colors = np.array([band[0][own] for band in colors])
     return {"colors": colors, "valid": np.ones(colors.shape[1:], bool) if valid is None else valid[0][own]}
 
 
@@ -60,7 +80,7 @@ def _cluster(job: Job, copies: Stage, count: int, cores: list[Window]) -> Arrays
         nothing = np.zeros((len(colors) + len(shape), 0), np.float32)
         return {"labels": np.full(shape, INVALID, np.int16), "means": nothing, "movement": np.zeros(0)}
     copy = WorkingCopy(colors, None if valid.all() else valid, not valid.all(), steps, groups_of([job.shape]))
-    labels, means, _, (movement,) = segment_copy(copy, job.tone, np.array([count]), job.plan)
+    labels, means, _, (movement,), _ = segment_copy(copy, job.tone, np.array([count]), job.plan)
     if min_area := job.plan.settings.min_area:
         # Stitching can only cut along seams, so small superpixels are best replaced here, with a little to spare.
         metric, least = job.plan.metric(job.tone, len(colors), steps), 1.15 * float(min_area) / math.prod(steps)

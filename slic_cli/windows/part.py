@@ -24,11 +24,12 @@ def make_part(job: Job, core: Window, view: View, labels: Labels, colors: Colors
     """Cut the `core` out of the labels of the view around it.
 
     `colors` has a column for each label. The next label is for islands, and the one after for pixels that no
-    superpixel reached. Stitching only sees the pieces near the core's edge, unless `stitch_all`.
+    superpixel reached. Stitching only sees the pieces near the core's edge, unless `stitch_all`, or unless it alone
+    can put the count of a mask right.
     """
     inner, shape, island = relative(core, view.box), shape_of(core), colors.shape[1]
     if view.islands is not None:
-        labels[inner][view.islands] = island
+        labels[inner][view.islands & (job.plan.merges | (labels[inner] == INVALID))] = island
     # A label that reaches the core's edge may have several pieces inside it. Without a mask, no other has.
     whole_graph, by_label = stitch_all or view.main is not None, not job.plan.merges
     own = labels[inner].astype(label_type(island + 2))
@@ -61,7 +62,7 @@ def make_part(job: Job, core: Window, view: View, labels: Labels, colors: Colors
 
     # Stitching sees the pieces on the core's edge, and their neighbours, which a small one may have to join.
     on_faces = {name: _piece_on_face(pieces, runs, shape, name) + 1 for name in faces}
-    seen = np.full(len(graph), stitch_all)
+    seen = np.full(len(graph), stitch_all or (by_label and view.main is not None))
     for face in on_faces.values():
         seen[face] = True
     seen[np.concatenate([graph.edges[0][seen[graph.edges[1]]], graph.edges[1][seen[graph.edges[0]]], [0]])] = True

@@ -8,29 +8,26 @@ import numpy as np
 
 from slic_cli.core.arrays import Indices
 from slic_cli.core.islands import share_out
-from slic_cli.core.merge import MergeRule
 from slic_cli.core.slic import Plan, make_plan
-from slic_cli.errors import ImageError
 from slic_cli.io.header import Header
 from slic_cli.io.scene import Scene
 from slic_cli.pipeline import choose_spacing
 from slic_cli.scratch import Arrays, Scratch, Stage
 from slic_cli.settings import Settings
+from slic_cli.windows.count import at_most, exactly
 from slic_cli.windows.job import Job, Task
 from slic_cli.windows.labels import WindowedLabels
-from slic_cli.windows.large_cells import segment_reduced
-from slic_cli.windows.layout import Windows, default_sides, shape_of
-from slic_cli.windows.settle import SHARES, Part, settle
+from slic_cli.windows.large_cells import segment_reduced, steps_for_mask
+from slic_cli.windows.layout import Windows, default_sides
+from slic_cli.windows.settle import Part, number
 from slic_cli.windows.small_cells import margins_of, segment_window
-from slic_cli.windows.stitch import Seams, stitch
+from slic_cli.windows.stitch import stitch
 from slic_cli.windows.survey import survey
 
 # Reading the image twice is quicker once margins would multiply a window's pixels by more than this.
 _MOST_OVERLAP = 1.8
 # What the whole working copy may take while it is clustered, and what each of its pixels takes besides its colours.
 _COPY_BYTES, _BYTES_A_PIXEL = 500e6, 80
-# A superpixel that stitching leaves below this many specks is a sliver on which two windows disagreed.
-_SLIVER = 2.5
 
 
 def segment_windows(scene: Scene, settings: Settings, window: int | None, scratch: Scratch) -> WindowedLabels:
@@ -53,20 +50,23 @@ def segment_windows(scene: Scene, settings: Settings, window: int | None, scratc
 
     pixels_each = shares.main_area / shares.main_count
     plan = make_plan(header.shape, spacing, pixels_each, settings)
-    job = Job(scene, header.shape, found.tone, found.empty_bands, plan, pixels_each)
+    job = Job(scene, header.shape, found.tone, found.empty_bands, plan, pixels_each, shares.main_area < header.pixels)
     tasks = [Task(windows[at], shares.labelled[found.pieces[at]], shares.main[found.pieces[at]]) for at in labelled]
-    if reduced := _plan_whole_copy(header, plan, windows):
+    reduced = _plan_whole_copy(header, plan, windows)
+    if reduced and job.is_masked:
+        reduced = _plan_whole_copy(header, replace(plan, steps=steps_for_mask(job, tasks, scratch)), windows)
+    if reduced:
         stage = segment_reduced(replace(job, plan=reduced), tasks, shares.main_count, scratch)
     else:
         stage = scratch.map("segment", partial(segment_window, job), tasks)
 
     pairs = [(positions[a], positions[b], axis) for a, b, axis in windows.seams() if a in positions and b in positions]
-    seams, shapes = stitch(stage, pairs), [shape_of(task.core) for task in tasks]
+    seams, cores = stitch(stage, pairs), [task.core for task in tasks]
     if plan.merges:
-        parts = _exactly(shares.count, seams, stage, shapes, job, scratch, has_margins=reduced is None)
+        parts = exactly(shares.count, seams, stage, cores, job, scratch, has_margins=reduced is None)
     else:
-        parts = _parts(seams, stage, shapes)
-    ids = _number(parts)
+        parts = at_most(min(shares.count, settings.n_segments or shares.count), seams, stage, cores, job)
+    ids = number(parts)
     count = max(int(own.max()) for own in ids) + 1
     finished = scratch.map("ids", _with_ids, list(zip(parts, ids, strict=True)))
     return finish(finished, positions, count, movement=_movement(stage, shared=reduced is not None))
@@ -99,75 +99,6 @@ def _plan_whole_copy(header: Header, plan: Plan, windows: Windows) -> Plan | Non
     )
     needs = header.pixels / math.prod(steps) * (_BYTES_A_PIXEL + 12 * header.bands)
     return replace(plan, steps=steps) if overlap > _MOST_OVERLAP and needs <= _COPY_BYTES and plan.merges else None
-
-
-def _parts(seams: Seams, stage: Stage, shapes: list[tuple[int, ...]]) -> list[Part]:
-    members, parts = np.bincount(seams.group), []
-    for index, (stored, shape) in enumerate(zip(stage.each("is_island", "on_seam"), shapes, strict=True)):
-        shared, groups = np.zeros(len(stored["is_island"]), np.int32), seams.groups_of(index)
-        shared[stored["on_seam"]] = groups * (members[groups] > 1)
-        parts.append(Part(stage, index, shape, shared, (shared == 0) & ~stored["is_island"]))
-    return parts
-
-
-def _exactly(
-    count: int,
-    seams: Seams,
-    stage: Stage,
-    shapes: list[tuple[int, ...]],
-    job: Job,
-    scratch: Scratch,
-    *,
-    has_margins: bool,
-) -> list[Part]:
-    """Bring the number of superpixels to `count`, none of them below the least area."""
-    plan, min_area = job.plan, float(job.plan.settings.min_area or 0)
-    metric = plan.metric(job.tone, len(seams.nodes.sums) - len(job.shape))
-    # Sizes are judged against the whole image's mean, which the merging of a few pieces cannot know.
-    tuning = replace(plan.tuning, whole_cell=math.inf, largest=math.inf, merge_share=1)
-    rule = MergeRule(metric, tuning, plan.settings.cleanup == "largest", min_area)
-    sliver = has_margins * _SLIVER * max(tuning.speck, 0.1 * plan.settings.exact) * job.pixels_each
-    seams = seams.merged(seams.count, replace(rule, min_area=max(min_area, sliver)))
-
-    inside = sum(len(stored["is_island"]) - len(stored["on_seam"]) for stored in stage.each("is_island", "on_seam"))
-    gentle = math.ceil(inside * SHARES[plan.settings.follow_detail])
-    if (excess := inside + seams.count - count) > gentle:
-        seams = seams.merged(max(1, seams.count - excess + gentle), rule)
-    before = _parts(seams, stage, shapes)
-    parts, left = settle(before, count - inside - seams.count, rule, scratch)
-    if left > 0:
-        split = seams.split(left, min_area)
-        left -= split.count - seams.count
-        parts = [
-            _regrouped(part, old, split, index) for index, (part, old) in enumerate(zip(parts, before, strict=True))
-        ]
-    if left:
-        raise ImageError(
-            "its valid area is too ragged for exactly that many superpixels in these windows: raise --window"
-        )
-    return parts
-
-
-def _regrouped(part: Part, old: Part, seams: Seams, index: int) -> Part:
-    """A settled part, with its shared pieces in their new superpixels. Settling kept those pieces in their order."""
-    on_seam, shared = old.stage.load(old.index, "on_seam")["on_seam"], part.shared.copy()
-    shared[shared > 0] = seams.groups_of(index)[old.shared[on_seam] > 0]
-    return replace(part, shared=shared)
-
-
-def _number(parts: list[Part]) -> list[Indices]:
-    """Each piece's id. Ids count on through the windows, and a shared superpixel has its id from its first one."""
-    id_of = np.full(max(int(part.shared.max()) for part in parts) + 1, -1, np.int32)
-    count, ids = 0, []
-    for part in parts:
-        groups, first = np.unique(part.shared, return_index=True)
-        is_new = part.shared == 0
-        is_new[first[id_of[groups] < 0]] = True
-        own = (count + is_new.cumsum() - 1).astype(np.int32)
-        id_of[part.shared[is_new]] = own[is_new]
-        ids.append(np.where(part.shared > 0, id_of[part.shared], own))
-        count += int(np.count_nonzero(is_new))
-    return ids
 
 
 def _with_ids(item: tuple[Part, Indices]) -> Arrays:

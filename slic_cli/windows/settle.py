@@ -1,4 +1,4 @@
-"""Make the count exact. Stitching leaves it a little off, so a few superpixels inside windows are merged or split."""
+"""Stitching leaves the count a little off, so a few superpixels inside windows are merged or split."""
 
 import itertools
 import math
@@ -12,8 +12,9 @@ from slic_cli.core.cleanup import Cleanup, clean_up
 from slic_cli.core.faces import Runs, find_runs, label_type
 from slic_cli.core.merge import MergeRule
 from slic_cli.errors import ImageError
+from slic_cli.raster import Window
 from slic_cli.scratch import Arrays, Scratch, Stage
-from slic_cli.windows.layout import scattered
+from slic_cli.windows.layout import scattered, shape_of
 from slic_cli.windows.part import store_runs
 
 # The share of its superpixels that a window may change, in each round. A later round is only for what is left.
@@ -30,12 +31,27 @@ class Part:
 
     stage: Stage
     index: int
-    shape: tuple[int, ...]
+    core: Window
     shared: Indices
     free: Mask
 
 
-def settle(parts: list[Part], change: int, rule: MergeRule, scratch: Scratch) -> tuple[list[Part], int]:
+def number(parts: list[Part]) -> list[Indices]:
+    """Each piece's id. Ids count on through the windows, and a shared superpixel has its id from its first one."""
+    id_of = np.full(max(int(part.shared.max()) for part in parts) + 1, -1, np.int32)
+    count, ids = 0, []
+    for part in parts:
+        groups, first = np.unique(part.shared, return_index=True)
+        is_new = part.shared == 0
+        is_new[first[id_of[groups] < 0]] = True
+        own = (count + is_new.cumsum() - 1).astype(np.int32)
+        id_of[part.shared[is_new]] = own[is_new]
+        ids.append(np.where(part.shared > 0, id_of[part.shared], own))
+        count += int(np.count_nonzero(is_new))
+    return ids
+
+
+def settle(parts: list[Part], change: int, rule: MergeRule, scratch: Scratch, name: str) -> tuple[list[Part], int]:
     """Add `change` superpixels, or remove them if it is negative. Also returns what is left to change."""
     parts, able = parts.copy(), scattered(list(range(len(parts))))
     for turn in itertools.count():
@@ -47,13 +63,13 @@ def settle(parts: list[Part], change: int, rule: MergeRule, scratch: Scratch) ->
         if not chosen:
             break
         stage = scratch.map(
-            f"settle-{turn}", partial(_settle_part, rule), [(parts[at], own) for at, own in chosen.items()]
+            f"{name}-{turn}", partial(_settle_part, rule), [(parts[at], own) for at, own in chosen.items()]
         )
         for position, (index, stored) in enumerate(zip(chosen, stage.each("colors"), strict=True)):
             old = parts[index]
             fixed = old.shared[~old.free]
             shared = np.pad(fixed, (0, stored["colors"].shape[1] - len(fixed)))
-            parts[index] = Part(stage, position, old.shape, shared, np.arange(len(shared)) >= len(fixed))
+            parts[index] = Part(stage, position, old.core, shared, np.arange(len(shared)) >= len(fixed))
             change -= len(shared) - len(old.shared)
             if len(shared) - len(old.shared) != chosen[index]:
                 able.remove(index)
@@ -74,7 +90,7 @@ def _settle_part(rule: MergeRule, item: tuple[Part, int]) -> Arrays:
     def as_map(chosen: Indices) -> Labels:
         ids = np.full(len(involved) + 1, INVALID, label_type(len(involved) + abs(change)))
         ids[chosen] = np.arange(len(chosen))
-        return ids[old].repeat(lengths).reshape(1, *part.shape)
+        return ids[old].repeat(lengths).reshape(1, *shape_of(part.core))
 
     def run_colors(runs: Runs) -> Colors:
         return np.asarray(colors[:, old[starts.searchsorted(runs.starts, "right") - 1]] * runs.lengths)

@@ -17,23 +17,31 @@ from slic_cli.core.slic import Plan, slic
 from slic_cli.core.stack import Stack, groups_of
 from slic_cli.scratch import Arrays
 from slic_cli.windows.job import Job, Task, View
+from slic_cli.windows.layout import relative
 from slic_cli.windows.part import make_part
 
-# In superpixels, by the number of axes. Up to one of them is lost in aligning the tiles.
-_MARGIN = {2: 3, 3: 2.5}
+# In superpixels, by the number of axes.
+_MARGIN = {2: 2, 3: 1.5}
 # A thin mask can catch too many or too few of the lattice's seeds. It then gets seeds of its own.
 _SEED_TOLERANCE = 0.25
 
 
 def margins_of(plan: Plan) -> tuple[int, ...]:
-    return tuple(math.ceil(_MARGIN[len(plan.steps)] * width) + 1 for width in plan.grid.cell)
+    """Up to one tile of a margin is lost in aligning the tiles."""
+    widths = zip(plan.grid.cell, _tile_of(plan), strict=True)
+    return tuple(math.ceil(_MARGIN[len(plan.steps)] * width) + tile + 1 for width, tile in widths)
+
+
+def _tile_of(plan: Plan) -> tuple[int, ...]:
+    """In full-size pixels."""
+    sides = tile_sides(plan.grid.finer(plan.tuning.seeds_per_superpixel), plan.steps)
+    return tuple(step * side for step, side in zip(plan.steps, sides, strict=True))
 
 
 def segment_window(job: Job, task: Task) -> Arrays:
     plan, seed_grid = job.plan, job.plan.grid.finer(job.plan.tuning.seeds_per_superpixel)
     # With the same pixels sampled and the same tiles, windows give the same cells where the image is flat.
-    align = tuple(step * side for step, side in zip(plan.steps, tile_sides(seed_grid, plan.steps), strict=True))
-    view = job.view(task, margins_of(plan), align)
+    view = job.view(task, margins_of(plan), _tile_of(plan))
     shape = view.pixels.shape[:-1]
     area = math.prod(shape) if view.main is None else int(np.count_nonzero(view.main))
     if not area:
@@ -55,7 +63,13 @@ def segment_window(job: Job, task: Task) -> Arrays:
     if view.main is not None:
         plan = replace(plan, steps=choose_steps(job.shape, seed_grid, view.main, plan.tuning))
     main, counts = None if view.main is None else view.main[None], np.array([max(1, round(count))])
-    (found,) = slic(Stack(view.pixels[None], groups_of([shape]), job.tone, main, main, counts, counts), plan)
+    labelled, islands = main, 0
+    if not plan.merges and main is not None and view.islands is not None:  # which then join the nearest centre
+        labelled, islands = main.copy(), 1
+        labelled[0][relative(task.core, view.box)] |= view.islands
+    (found,) = slic(
+        Stack(view.pixels[None], groups_of([shape]), job.tone, labelled, main, counts, counts + islands), plan
+    )
     part = make_part(job, task.core, view, found.labels, found.colors, stitch_all=False)
     return part | {"movement": np.array(found.movement)}
 

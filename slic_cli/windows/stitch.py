@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slic_cli.core.arrays import INVALID, Counts, Indices, Labels
+from slic_cli.core.arrays import INVALID, Indices, Labels
+from slic_cli.core.assign import nearest
 from slic_cli.core.kernels.runs import components, sum_pairs
 from slic_cli.core.kernels.select import least_in_each_group
 from slic_cli.core.merge import MergeRule, merge
@@ -31,27 +32,27 @@ class Seams:
     def groups_of(self, part: int) -> Indices:
         return self.group[self.firsts[part] + 1 : self.firsts[part + 1] + 1]
 
-    def merged(self, count: int, rule: MergeRule) -> "Seams":
-        """With the superpixels merged down to `count`, and further if the rule's least area demands it."""
-        groups = self.nodes.merged(self.group, np.zeros(self.count + 1, np.intp))
-        return Seams(self.nodes, self.firsts, merge(groups, np.array([count]), rule)[0][self.group])
+    def merged(self, count: int, rule: MergeRule, *, keep_largest: bool = False) -> "Seams":
+        """With the superpixels merged down to `count`, and further if the rule's least area demands it.
 
-    def split(self, wanted: int, min_area: float) -> "Seams":
-        """With up to `wanted` more superpixels, by cutting the largest along seams. This is the last resort."""
-        group, (one, other), area = self.group.copy(), self.nodes.edges, self.nodes.area
-        failed: list[int] = []
-        while wanted:
-            sizes = np.bincount(group, area) * (np.bincount(group) > 1)
-            sizes[failed] = 0
-            if not sizes[largest := int(sizes.argmax())]:
-                break
-            inside = (group[one] == largest) & (group[other] == largest)
-            branch = _best_branch(one[inside], other[inside], area)
-            if min(area[branch].sum(), sizes[largest] - area[branch].sum()) < min_area:
-                failed.append(largest)
-            else:
-                group[branch], wanted = len(sizes), wanted - 1
-        return Seams(self.nodes, self.firsts, group)
+        `keep_largest` suits a ragged mask, whose many fragments would otherwise join into one giant.
+        """
+        groups, anchors = self.nodes.merged(self.group, np.zeros(self.count + 1, np.intp)), None
+        if keep_largest:
+            anchors = np.ones(len(groups), bool)
+            touching = np.unique(groups.edges)
+            anchors[touching[groups.area[touching].argsort(kind="stable")[: max(self.count - count, 0)]]] = False
+        return Seams(self.nodes, self.firsts, merge(groups, np.array([count]), rule, anchors)[0][self.group])
+
+    def gathered(self, count: int, axes: int) -> "Seams":
+        """With all but the largest `count` superpixels joined to the nearest of those, whether they touch or not."""
+        if self.count <= count:
+            return self
+        groups = self.nodes.merged(self.group, np.zeros(self.count + 1, np.intp))
+        kept, centers = np.sort((-groups.area).argsort(kind="stable")[:count]), groups.means[-axes:]
+        into = nearest(centers[:, kept], centers) + 1
+        into[0], into[kept] = 0, np.arange(1, count + 1)
+        return Seams(self.nodes, self.firsts, into[self.group])
 
 
 def stitch(parts: Stage, seams: list[tuple[int, int, int]]) -> Seams:
@@ -86,19 +87,3 @@ def _same_superpixel(before: Labels, after: Labels) -> Indices:
     for label in np.divmod(pairs, width):
         votes[least_in_each_group(label, 1 / overlap, label.max() + 1)[1]] += 1
     return np.asarray(crossing[votes[pair] == 2])
-
-
-def _best_branch(one: Indices, other: Indices, area: Counts) -> Indices:
-    """The nodes of that branch of a connected graph's spanning tree which holds nearest to half of its area."""
-    from scipy.sparse import coo_array, csgraph  # slow to import, and seldom needed
-
-    nodes, ends = np.unique([one, other], return_inverse=True)
-    links = coo_array((np.ones(len(one)), ends.reshape(2, -1)), (len(nodes),) * 2)
-    order, parent = csgraph.depth_first_order(links.tocsr(), 0, directed=False)
-    weight, members = area[nodes].copy(), np.ones(len(nodes), int)
-    for node in order[:0:-1]:
-        weight[parent[node]] += weight[node]
-        members[parent[node]] += members[node]
-    # In depth-first order, a branch follows its root without a break.
-    start = 1 + int(np.abs(weight[order[1:]] - weight[0] / 2).argmin())
-    return np.asarray(nodes[order[start : start + members[order[start]]]])

@@ -98,8 +98,8 @@ def test_kinds_formats_and_colours(here):
     kinds = ["--save", "mosaic,borders", "--save", "mean", "--render-format", "jpg"]
     assert slic("segment", "imgs/0000.png", "--out", "a", "-q", *kinds).stderr == ""
     assert sorted(contents(here / "a")) == ["borders/0000.png", "mean/0000.jpg", "mosaic/0000.jpg"]
-    slic("segment", "imgs/0000.png", "--out", "b", "--save", "overlay", "--border-color", "#ff8000")
-    assert (load("b/overlay/0000.png")[load("a/borders/0000.png") == 255] == (255, 128, 0)).all()
+    slic("segment", "imgs/0000.png", "--out", "b", "-k", 16, "--save", "overlay,borders", "--border-color", "#ff8000")
+    assert (load("b/overlay/0000.png")[load("b/borders/0000.png") == 255] == (255, 128, 0)).all()
 
 
 def test_verbose_shows_the_movement(here):

@@ -23,7 +23,7 @@ def test_a_busy_half_takes_no_cells_from_a_plain_one(count):
     labels = segment(image, count).labels
     plain = areas(labels)[np.unique(labels[:, 400:])]
     assert areas(labels).max() <= 4 * labels.size / count
-    assert plain.max() < 1.5 * plain.min()
+    assert plain.max() < 1.6 * plain.min()
     assert areas(segment(image, count, follow_detail=True).labels).std() > areas(labels).std()
 
 

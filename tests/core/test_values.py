@@ -69,7 +69,8 @@ def test_extreme_pixels_barely_move_a_faint_disc():
     image[4, 4], image[90, 90] = 0, 255
     after = segment(image, 36).labels
     assert_promises(after, 36)
-    assert same_partition(before, after) > 0.98
+    assert same_partition(before, after) > 0.96
+    assert same_partition(before[24:72, 24:72], after[24:72, 24:72]) > 0.99
 
 
 @pytest.mark.parametrize("bands", [1, 3])

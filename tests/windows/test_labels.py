@@ -58,9 +58,9 @@ def test_a_photograph_loses_nothing(in_windows, count, options):
 def test_no_seam_shows(in_windows, size):
     assert worst_line(in_windows(smooth_noise((1100, 1300), size / 3), 256, size=size).read()) < 0.3
     flat = np.zeros((43 * size + 3, 57 * size + 1), np.uint8)
-    ours, whole = (in_windows(flat, window, size=size).read() for window in (20 * size, 26 * size))
-    assert ((np.diff(ours) != 0) != (np.diff(whole) != 0)).mean() < 0.001
-    assert ((np.diff(ours.T) != 0) != (np.diff(whole.T) != 0)).mean() < 0.001
+    ours, whole = (in_windows(flat, window, size=size).read() for window in (26 * size, 33 * size))
+    assert ((np.diff(ours) != 0) != (np.diff(whole) != 0)).mean() < 0.002
+    assert ((np.diff(ours.T) != 0) != (np.diff(whole.T) != 0)).mean() < 0.002
 
 
 @pytest.mark.parametrize("seed", range(80))

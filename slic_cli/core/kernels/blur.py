@@ -8,9 +8,9 @@ from slic_cli.raster import Array
 
 
 def binomial(values: Levels, steps: dict[int, int], dtype: type) -> Levels:
-    """The filter [1 2 1] along each axis in `steps`, at every so many pixels. It is not divided, and edges are repeated.
+    """The filter [1 2 1] along each axis in `steps`, at every so many pixels. It is not divided.
 
-    The axes keep their order in memory, so that interleaved bands are filtered along whole rows.
+    Edges are repeated. The axes keep their order in memory, so that interleaved bands are filtered along whole rows.
     """
     shape = [size + 2 * (axis in steps) for axis, size in enumerate(values.shape)]
     total: Levels = np.empty_like(values, dtype, shape=shape)
@@ -31,7 +31,7 @@ def binomial(values: Levels, steps: dict[int, int], dtype: type) -> Levels:
 def gaussian(values: Array, axis: int, step: int, sigma: float) -> Floats:
     """Every `step`-th result of a Gaussian filter that reaches 4 sigma. The edges are reflected."""
     size, radius = values.shape[axis], int(4 * sigma + 0.5)
-    weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
+    weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / (sigma or 1)) ** 2)
     source, kept = np.pad(np.arange(size), radius, mode="symmetric"), np.arange(0, size, step)
     total = np.zeros((*values.shape[:axis], len(kept), *values.shape[axis + 1 :]), np.float32)
     for tap, weight in enumerate((weights / weights.sum()).astype(np.float32)):

@@ -1,6 +1,6 @@
 """Label maps with an invalid line after each axis.
 
-In the flat array that line lies on both sides of the image, so a neighbour is one addition away, with no check for edges.
+In the flat array that line lies on both sides of the image, so a neighbour is always one addition away.
 """
 
 import numpy as np
@@ -31,11 +31,12 @@ def in_chunks(at: Indices) -> list[Indices]:
 
 
 def doubled(labels: Labels, axis: int) -> Labels:
-    """`labels.repeat(2, axis)`. Along the last axis that is slow, so each label fills both halves of a wider integer."""
+    """`labels.repeat(2, axis)`. That is slow along the last axis, so each label fills both halves of a wider type."""
     if axis < labels.ndim - 1:
         return labels.repeat(2, axis)
     size = labels.itemsize
-    return np.multiply(labels.view(f"u{size}"), (1 << 8 * size) + 1, dtype=f"u{2 * size}").view(labels.dtype)
+    twice: Labels = np.multiply(labels.view(f"u{size}"), (1 << 8 * size) + 1, dtype=f"u{2 * size}")
+    return twice.view(labels.dtype)
 
 
 def spread_backwards(labels: Labels) -> Labels:

@@ -1,6 +1,6 @@
 """WebP, AVIF, BMP, GIF and PNM through Pillow, which also serves the unusual kinds of PNG and JPEG.
 
-A plugin's class is called directly, with Pillow's own pixel limit lifted while it reads the header: --max-pixels decides.
+A plugin's class is called directly, and reads the header without Pillow's own pixel limit: --max-pixels decides.
 """
 
 import importlib
