@@ -79,9 +79,9 @@ def masked_seeds(valid: Mask, counts: Counts, cell: tuple[float, ...]) -> Seeds:
     lines = np.asarray(valid.any(axis=-1))
     rows, real = _cross_sections(shape[:-1], [_cuts(lines, axis, width) for axis, width in enumerate(cell[:-1], 1)])
     # (images * strips, pixels across the strip, pixels along it)
-    sections: Mask = valid.reshape(images, -1, shape[-1])[np.arange(images)[:, None, None], rows] & real[..., None]
-    sections = sections.reshape(-1, *sections.shape[2:])
-    strips, rows = rows.shape[1], rows.reshape(sections.shape[:2])
+    sections = valid.reshape(images, -1, shape[-1])[np.arange(images)[:, None, None], rows] & real[..., None]
+    sections = sections.reshape(-1, rows.shape[-1], shape[-1])
+    strips, rows = rows.shape[1], rows.reshape(len(sections), -1)
     area = sections.sum(axis=1, dtype=np.min_scalar_type(rows.shape[1])).ravel().cumsum(dtype=np.int64)
     strip_ends = area[shape[-1] - 1 :: shape[-1]]
     strip_areas = np.diff(strip_ends, prepend=0)

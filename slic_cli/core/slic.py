@@ -196,7 +196,7 @@ def _keep_promises(
         return labels, means, image
     rule = MergeRule(full_size.metric, plan.tuning, settings.cleanup == "largest", float(settings.min_area or 0))
     kept_ids = int(stack.main_counts[0]) if plan.keep_ids else 0
-    crumb_area = 0 if plan.keep_ids else plan.tuning.speck * math.prod(plan.grid.cell)
+    crumb_area = 0 if plan.keep_ids else plan.tuning.crumb * math.prod(plan.grid.cell)
     colors = estimated_sums(full_size.colors_at)
     how = Cleanup(colors, rule, kept_ids=kept_ids, spare=count, crumb_area=crumb_area, is_last=True)
     labels, pieces = clean_up(labels, stack.counts, how)

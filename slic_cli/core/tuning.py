@@ -67,6 +67,8 @@ class Tuning:
     largest: float = math.inf
     # A piece below this share of the mean area is a speck, and is merged first whatever its colour.
     speck: float = 0
+    # A mask leaves no superpixel below this share, unless it is an island.
+    crumb: float = 0
     # The share of the pieces that may merge in one round. Fewer make better choices, and take longer.
     merge_share: float = 1
 
@@ -109,6 +111,7 @@ REGULAR = Tuning(
     whole_cell=0.65,
     largest=2.8,
     speck=0.1,
+    crumb=0.04,
     sweeps=1,
     sweep_reduction=16,
 )
@@ -122,6 +125,7 @@ FOLLOW_DETAIL = replace(
     whole_cell=math.inf,
     largest=math.inf,
     speck=0.015,
+    crumb=0.015,
     merge_share=0.5,
     sweeps=3,
     sweep_reduction=1,
@@ -134,14 +138,14 @@ FOLLOW_DETAIL = replace(
 COARSER = replace(REGULAR, size_power=0.5, whole_cell=math.inf, largest=math.inf, speck=0, merge_share=0.7)
 # What changes in the default for superpixels from one width up to another, in pixels.
 _BY_WIDTH: tuple[tuple[float, float, dict[str, Any]], ...] = (
-    # Narrow ones have little room to move, so they get by with less work.
-    (0, 12, {"enough": 1}),
+    # Narrow ones have little room to move, and no long stairs, so they get by with one iteration and no votes.
+    (0, 12, {"enough": 1, "enlarge_reward": 0, "color_gain": 1.25}),
     (0, 4.5, {"largest": 4.5}),
     # With wide ones, clustering and merging take little of the time, so they can take care of thin and small objects.
     (
         40,
         math.inf,
-        {"outlier_distance": 25, "speck": 0.03, "merge_share": 0.5, "size_power": 0.7, "position_weight": 0.9},
+        {"outlier_distance": 25, "speck": 0.008, "merge_share": 0.5, "size_power": 0.7, "position_weight": 0.9},
     ),
 )
 

@@ -24,7 +24,7 @@ def exactly(
 ) -> list[Part]:
     """`count` superpixels, none of them below the least area."""
     settings, rule, inside = job.plan.settings, _rule(job, seams), _inside(stage)
-    sliver = has_margins * _SLIVER * max(rule.tuning.speck, 0.1 * settings.exact) * job.pixels_each
+    sliver = has_margins * _SLIVER * max(rule.tuning.speck, rule.tuning.crumb, 0.1 * settings.exact) * job.pixels_each
     # The windows merge a few of their own superpixels, and the seams the rest, along with what the windows could not.
     on_seams = count - inside + math.ceil(inside * SHARES[settings.follow_detail])
     if job.is_masked:
