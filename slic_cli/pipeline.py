@@ -215,7 +215,11 @@ def _stacked_pixels(tasks: list[_Task]) -> tuple[Pixels, tuple[Group, ...], Tone
         return stacked(pixels), groups, tones[0]
     levels, bands = [tone.levels(one) for tone, one in zip(tones, pixels, strict=True)], len(tones[0].bands)
     white = levels[0][1]
-    return stacked([one for one, _ in levels]), groups, replace(tones[0], low=(0,) * bands, high=(white,) * bands)
+    return (
+        stacked([one for one, _ in levels]),
+        groups,
+        replace(tones[0], low=(0,) * bands, high=(white,) * bands, is_levelled=True),
+    )
 
 
 def _stacked(masks: list[Mask | None]) -> Mask | None:

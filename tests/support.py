@@ -43,6 +43,19 @@ def leak(labels, inside=INSIDE):
     return int(np.minimum(within, total - within).sum())
 
 
+def stairs(labels, arm=6):
+    """The square corners in borders between two superpixels, with both arms straight for `arm` pixels."""
+    count, steps = 0, np.arange(arm)[:, None]
+    for view in (labels, labels[::-1], labels[:, ::-1], labels[::-1, ::-1]):
+        outer = view[:-arm, :-arm]
+        rows, columns = np.nonzero((outer >= 0) & (outer != view[1 : 1 - arm, 1 : 1 - arm]))
+        inner, outer = view[rows + 1, columns + 1], view[rows, columns]
+        along = (view[rows + 1, columns + 1 + steps] == inner) & (view[rows, columns + 1 + steps] == outer)
+        down = (view[rows + 1 + steps, columns + 1] == inner) & (view[rows + 1 + steps, columns] == outer)
+        count += np.count_nonzero((along & down).all(axis=0) & (inner >= 0))
+    return count
+
+
 def areas(labels):
     return np.bincount(labels[labels >= 0])
 

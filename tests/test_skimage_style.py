@@ -64,6 +64,14 @@ def test_spacing_turns_the_cut():
     assert slic(image, spacing=[500, 1], **options).tolist() == [[0] * 5, [1] * 5]
 
 
+@pytest.mark.parametrize("side", [100, 300])
+def test_one_sigma_is_that_sigma_along_each_axis(side):
+    image = photo()[:side, :side]
+    assert np.array_equal(slic(image, sigma=5), slic(image, sigma=(5, 5)))
+    assert np.array_equal(slic(image, sigma=6, spacing=(2, 1)), slic(image, sigma=(3, 6), spacing=(2, 1)))
+    assert not np.array_equal(slic(image, sigma=(5, 0)), slic(image, sigma=(0, 5)))
+
+
 @pytest.mark.parametrize("sigma", [2, [2, 2], [0, 2, 2]])
 def test_sigma(sigma):
     assert leak(slic(disc(noise=20), 36, 0.2, sigma=sigma, channel_axis=None)) < 0.03 * INSIDE.sum()

@@ -41,7 +41,7 @@ def clean_up(labels: Labels, counts: Counts, how: Cleanup) -> tuple[Labels, Piec
     """Make `counts[i]` superpixels of image i. Piece n + 1 of those returned is id n."""
     while True:
         pieces, where = find_pieces(labels, how.colors)
-        lacking = counts - np.bincount(pieces.image[1:], minlength=len(counts))
+        lacking = counts - pieces.counts(len(counts))
         # Pieces below the least area are merged before any is split, which leaves larger ones to split.
         if lacking.max() > 0 and not _has_small_piece(pieces, how.rule.min_area):
             labels = split_largest(labels, where.as_runs(labels.shape), pieces, lacking, how.rule.min_area)

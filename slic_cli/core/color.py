@@ -105,9 +105,16 @@ class Tone:
     low: tuple[float, ...]
     high: tuple[float, ...]
     space: Space
+    # Whether the values are deep levels already, as in a stack of images that each had a range of their own.
+    is_levelled: bool = False
+
+    @property
+    def features(self) -> int:
+        """How many working colours a pixel has."""
+        return 1 if self.space is gray else len(self.bands)
 
     def keeps(self, dtype: np.dtype[np.generic]) -> bool:
-        """Whether values of this type are levels already."""
+        """Whether values of this type are 8-bit levels already."""
         return dtype.char == "B" and self._is_0_to_255
 
     @cached_property
@@ -118,6 +125,8 @@ class Tone:
         """Levels for values of the tone's bands, and the level of white. NaN becomes black."""
         if self.keeps(values.dtype):
             return values, 255
+        if self.is_levelled:
+            return values, DEEP_WHITE
         precision = np.float32 if values.dtype.itemsize <= 2 else np.float64
         low, gain = (numbers.astype(precision) for numbers in self._scaling)
         rows: Pixels

@@ -48,13 +48,13 @@ def _double(labels: Labels, axis: int, steps: tuple[int, ...], referee: Referee,
     """Put a new pixel after each old one along `axis`, which gives every `steps`-th pixel."""
     flat, stride, finer = labels.ravel(), stride_of(labels.shape, axis), doubled(labels, axis)
     for before in in_chunks(meetings(flat, stride).nonzero()[0]):
-        pairs = gather(flat, before + _pair_offsets(labels.shape, axis))
+        pairs = gather(flat, before + _pair_offsets(labels.shape, axis)[: None if reward else 1])
         first, second = pairs[0]
         between = before + (before + 1 if stride == 1 else (before // stride + 1) * stride)
         preference = referee.preferences(between, finer.shape, steps, (first, second))
-        # A label gets a vote wherever it lies beside its rival, which rounds off corners.
-        votes = np.add.reduce((pairs[1:] == pairs[0, ::-1]).view(np.int8), dtype=np.int8)
-        preference += (votes[0] - votes[1]) * np.float32(reward)
+        if reward:  # a label gets a vote wherever it lies beside its rival, which rounds off corners
+            votes = np.add.reduce((pairs[1:] == pairs[0, ::-1]).view(np.int8), dtype=np.int8)
+            preference += (votes[0] - votes[1]) * np.float32(reward)
         finer.ravel()[between] = first + (second - first) * (preference > TIE)
     return finer
 

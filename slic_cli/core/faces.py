@@ -9,6 +9,8 @@ import numpy as np
 from slic_cli.core.arrays import INVALID as INVALID
 from slic_cli.raster import Array
 
+_SHORT_RUN = 50
+
 
 def label_type(count: int) -> np.dtype[np.signedinteger]:
     """The narrower type that holds ids up to `count`. Passes over a label map take time in proportion to its bytes."""
@@ -55,18 +57,18 @@ def label_pairs(labels: Array, axes: range) -> Iterator[tuple[Array, Array]]:
     flat = labels.ravel()
     for axis in axes:
         before = changes(labels, axis).ravel().nonzero()[0]
-        yield flat.take(before), flat[stride_of(labels.shape, axis) :].take(before)
+        yield flat.take(before, mode="wrap"), flat[stride_of(labels.shape, axis) :].take(before, mode="wrap")
 
 
 def count_pairs(pairs: Iterable[tuple[Array, Array]], count: int) -> tuple[Array, Array, Array]:
     """Each distinct pair of labels below `count`, as (smaller, larger, occurrences), in ascending order."""
-    dtype = np.uint32 if count <= 1 << 16 else np.int64
+    dtype, bits = (np.uint32, 16) if count <= 1 << 16 else (np.int64, 32)
     one, other = (np.concatenate(side, dtype=dtype, casting="unsafe") for side in zip(*pairs, strict=True))
-    keys = np.minimum(one, other) * dtype(count) + np.maximum(one, other)
+    keys = (np.minimum(one, other) << dtype(bits)) + np.maximum(one, other)
     keys.sort()
     runs = find_runs(keys)
-    smaller, larger = unravel(runs.labels.astype(np.intp), (count, count))
-    return smaller, larger, runs.lengths
+    distinct = runs.labels.astype(np.intp, copy=False)
+    return distinct >> bits, distinct & ((1 << bits) - 1), runs.lengths
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,15 @@ class Runs:
     lengths: Array
     labels: Array
 
+    def expand(self, values: Array) -> Array:
+        """`values.repeat(lengths)`. For short runs of int32, summing the changes is up to four times as quick."""
+        size = int(self.starts[-1] + self.lengths[-1])
+        if values.dtype != np.int32 or size > _SHORT_RUN * len(values):
+            return values.repeat(self.lengths)
+        steps = np.zeros(size, np.int32)
+        steps[self.starts] = np.diff(values, prepend=np.int32(0))
+        return np.add.accumulate(steps, out=steps, dtype=np.int32)
+
 
 def find_runs(labels: Array) -> Runs:
     if labels.size == 0:
@@ -84,4 +95,4 @@ def find_runs(labels: Array) -> Runs:
     lasts = changes(labels, labels.ndim - 1, at_end=True).ravel().nonzero()[0]
     starts = np.zeros(len(lasts), np.intp)
     np.add(lasts[:-1], 1, out=starts[1:])
-    return Runs(starts, lasts - starts + 1, labels.ravel().take(starts))
+    return Runs(starts, lasts - starts + 1, labels.ravel().take(starts, mode="wrap"))

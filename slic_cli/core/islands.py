@@ -1,7 +1,8 @@
 """How K is shared between the separate pieces of the valid area.
 
-A piece smaller than one superpixel is an island, and becomes one superpixel. The main area gets the rest of K, but at
-least its share by area, up to three quarters. So specks never leave it undivided, and many nuclei never shred one.
+A piece smaller than one superpixel is an island, and becomes one superpixel. Islands take at most a quarter of K, and
+any more come on top, so that specks never leave the main area undivided. Nor does the main area get more than its share
+by area, or one nucleus that is a little larger than the others would be shredded.
 """
 
 import math
@@ -65,7 +66,7 @@ def share_out(areas: Counts, settings: Settings, spacing: tuple[float, ...], see
     main_area, islands = int(areas @ main), int(np.count_nonzero(labelled) - np.count_nonzero(main))
     count = round(main_area / each)
     if asked:
-        count = asked if seeded is not None else max(asked - islands, min(count, asked - asked // _ISLAND_SHARE))
+        count = asked if seeded is not None else min(count, asked - min(islands, asked // _ISLAND_SHARE))
     most = main_area if min_area == 1 else int(main_area / (1.6 * min_area))
     return Shares(labelled, main, main_area, max(min(count, most), int(np.count_nonzero(main))))
 

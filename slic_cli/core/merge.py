@@ -17,7 +17,7 @@ from slic_cli.core.pieces import Pieces
 from slic_cli.core.tuning import Tuning
 
 # Factors that put a price before or after all the others.
-_FIRST, _LAST = 1e-12, 1e6
+_FIRST_IF, _LAST = np.array([1, 1e-12], np.float32), 1e6
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def merge(pieces: Pieces, counts: Counts, rule: MergeRule, anchors: Mask | None 
     More pieces stay if they have no neighbours, and fewer if `min_area` demands it.
     """
     mean_area = np.maximum(np.bincount(pieces.image, pieces.area, len(counts)) / np.maximum(counts, 1), 1)
-    surplus = np.bincount(pieces.image[1:], minlength=len(counts)) - counts
+    surplus = pieces.counts(len(counts)) - counts
     into = np.arange(len(pieces))
     unfinished = (surplus > 0) | bool(rule.min_area)
     while len(pieces.edges[0]) and unfinished.any():
@@ -46,7 +46,8 @@ def merge(pieces: Pieces, counts: Counts, rule: MergeRule, anchors: Mask | None 
         if len(kept := is_kept.nonzero()[0]) == len(root):
             break
         joined = (is_kept.cumsum() - 1)[root]
-        surplus = np.bincount(pieces.image[kept[1:]], minlength=len(counts)) - counts
+        firsts = kept.searchsorted(pieces.firsts(len(counts)))
+        surplus = firsts[1:] - firsts[:-1] - counts
         unfinished = (surplus > 0) | bool(rule.min_area)
         pieces = pieces.merged(joined, kept, edges_in=unfinished)
         into, anchors = joined[into], None if anchors is None else anchors[kept]
@@ -56,7 +57,7 @@ def merge(pieces: Pieces, counts: Counts, rule: MergeRule, anchors: Mask | None 
 def _merge_round(pieces: Pieces, surplus: Counts, anchors: Mask | None, mean_area: Floats, rule: MergeRule) -> Indices:
     """For one round: the piece that each ends up in, which may be itself."""
     (one, other), area, tuning = pieces.edges, pieces.area, rule.tuning
-    size = (area / mean_area[pieces.image]).astype(np.float32)
+    size = np.divide(area, gather(mean_area, pieces.image), dtype=np.float32)
     rank = area if anchors is None else area + anchors * np.bincount(pieces.image, area)[pieces.image]
     if rule.min_area:
         rank = np.where(area < rule.min_area, area, rank)
@@ -67,10 +68,12 @@ def _merge_round(pieces: Pieces, surplus: Counts, anchors: Mask | None, mean_are
     if anchors is None and tuning.whole_cell < np.inf:  # whole cells only move in an image where nothing else can
         may_move = size <= tuning.whole_cell
         allowed, is_stuck = gather(may_move, lesser).nonzero()[0], surplus > 0
-        is_stuck[gather(pieces.image, gather(lesser, allowed))] = False
+        moving = gather(lesser, allowed)
+        is_stuck[gather(pieces.image, moving)] = False
         if is_stuck.any():
             allowed = gather(may_move | is_stuck[pieces.image], lesser).nonzero()[0]
-        lesser, greater, sides = gather(lesser, allowed), gather(greater, allowed), gather(sides, allowed)
+            moving = gather(lesser, allowed)
+        lesser, greater, sides = moving, gather(greater, allowed), gather(sides, allowed)
     cost = _cost(pieces, lesser, greater, sides, size if anchors is None else None, rule)
     movers, edge = least_in_each_group(lesser, cost, len(area))
     picks = greater[edge]
@@ -79,18 +82,19 @@ def _merge_round(pieces: Pieces, surplus: Counts, anchors: Mask | None, mean_are
     if anchors is None:
         weak, own = (size < tuning.speck) | (area < max(1.5, rule.min_area)), size[movers]
         price = cost[edge] * (own + size[picks]) ** tuning.size_power
-        price[weak[movers]] *= _FIRST
+        price *= gather(_FIRST_IF, gather(weak, movers).view(np.uint8))
     else:
         weak, price = ~anchors | (area < rule.min_area), rank[movers]
     # A weak piece that outranks all its neighbours has to wait a round: leave room for it.
     waiting = np.zeros(len(area), bool)
     waiting[greater] = True
     waiting[lesser] = False
-    quota = np.maximum(surplus - np.bincount(pieces.image, waiting & weak, len(surplus)), (surplus + 1) // 2)
+    room = np.bincount(pieces.image[waiting & weak], minlength=len(surplus))
+    quota = np.maximum(surplus - room, (surplus + 1) // 2)
     if rule.min_area and (too_small := area[movers] < rule.min_area).any():
         chosen = too_small.nonzero()[0]
     elif tuning.merge_share < 1:
-        quota = np.minimum(quota, np.ceil(tuning.merge_share * np.bincount(pieces.image[1:], minlength=len(quota))))
+        quota = np.minimum(quota, np.ceil(tuning.merge_share * pieces.counts(len(quota))))
         # On flat ground all prices are equal, so ties are broken by a pseudo-random function of the position.
         price = price * (1 + 0.05 * (np.sin(pieces.sums[-2:, movers].sum(axis=0)) * 1000 % 1))
         chosen = lowest_in_each_image(pieces.image[movers], price, quota)
@@ -133,7 +137,8 @@ def _cost(
     if rule.by_size:
         return np.asarray(1 / pieces.area[greater])
     weights = rule.metric.color + np.float32(rule.tuning.position_weight) * rule.metric.position
-    means = pieces.means * np.sqrt(weights)[:, None]
+    means = pieces.means
+    means *= np.sqrt(weights)[:, None]
     gap = gather(means, lesser, 1)
     gap -= gather(means, greater, 1)
     cost: Floats = np.add.reduce(np.square(gap, out=gap))

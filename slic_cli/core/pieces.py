@@ -40,7 +40,16 @@ class Pieces:
 
     @property
     def means(self) -> Features:
-        return np.asarray((self.sums / np.maximum(self.area, 1)).astype(np.float32))
+        return np.asarray((self.sums / np.maximum(self.area, 1)).astype(np.float32, copy=False))
+
+    def firsts(self, images: int) -> Indices:
+        """Each image's first piece, and then the number of pieces."""
+        return self.image[1:].searchsorted(np.arange(images + 1)) + 1
+
+    def counts(self, images: int) -> Counts:
+        """How many pieces each image has."""
+        firsts = self.firsts(images)
+        return firsts[1:] - firsts[:-1]
 
     def merged(self, into: Indices, kept: Indices, edges_in: Mask | None = None) -> "Pieces":
         """The pieces after each has joined number `into` of those `kept`. Only the images of `edges_in` keep edges."""
@@ -99,7 +108,7 @@ class PieceMap:
     def paint(self, table: Labels) -> Labels:
         """The flat map with each piece's entry of `table`."""
         painted = gather(table, self.numbers)
-        return painted if self.runs is None else painted.repeat(self.runs.lengths)
+        return painted if self.runs is None else self.runs.expand(painted)
 
     def label_of_each(self, labels: Labels, count: int) -> Labels:
         label = np.full(count, INVALID)
@@ -134,7 +143,8 @@ def find_pieces(labels: Labels, colors: Colors | RunColors) -> tuple[Pieces, Pie
     # Pieces are numbered in raster order, so an image's pieces end at its highest number.
     image = np.zeros(count, np.intp)
     if len(labels) > 1:
-        image = np.maximum.accumulate(numbers.reshape(len(labels), -1).max(axis=1)).searchsorted(np.arange(count))
+        ends = np.maximum.accumulate(numbers.reshape(len(labels), -1).max(axis=1)).astype(np.intp)
+        image = np.arange(len(labels)).repeat(np.diff(ends, prepend=-1))
     return Pieces(totals[-1], totals[:-1], image, edges[:2], edges[2]), PieceMap(flat)
 
 

@@ -40,14 +40,15 @@ def find_ranges(
     if (is_picture and images[0].dtype.itemsize == 1) or (valid is not None and not valid.any()):
         return np.full(shape, black), np.full(shape, white)
     chosen = spread_sample(images[0].shape[:-1], valid, _SAMPLE_PIXELS)
-    values, trust = _values_at(images, chosen), np.zeros(len(images))
+    picked, trust = _values_at(images, chosen), np.zeros(len(images))
+    values = picked.astype(np.float64)
     if is_picture:
         trust = _trust_in_type(values.reshape(len(images), -1), black, white, together and images[0].dtype.kind == "f")
     if trust.min() == 1:
         return np.full(shape, black), np.full(shape, white)
     after = np.minimum(chosen + 1, images[0].size // shape[1] - 1)
     neighbours = _values_at(images, after if valid is None else np.where(valid.ravel()[after], after, chosen))
-    low, high = _robust_ranges(images, valid, values, neighbours)
+    low, high = _robust_ranges(images, valid, np.sort(picked, axis=1), values, neighbours)
     if together:
         low[:], high[:] = low.min(axis=1, keepdims=True), high.max(axis=1, keepdims=True)
     if is_picture:
@@ -117,17 +118,19 @@ def spread_sample(shape: tuple[int, ...], valid: Mask | None, wanted: int) -> In
     return np.flatnonzero(valid.ravel()[first::stride]) * stride + first
 
 
-def _values_at(images: Sequence[Pixels], flat: Indices) -> Floats:
+def _values_at(images: Sequence[Pixels], flat: Indices) -> Pixels:
     """(images * bands, n): the pixels at these flat indices."""
     picked = np.array([image.reshape(-1, image.shape[-1]).take(flat, axis=0) for image in images])
-    return picked.swapaxes(1, 2).astype(np.float64, order="C").reshape(-1, len(flat))
+    # Sorting is the quicker the narrower the type, down to 16 bits.
+    dtype = np.promote_types(picked.dtype, np.float32 if picked.dtype.kind == "f" else np.uint16)
+    return picked.swapaxes(1, 2).astype(dtype, order="C").reshape(-1, len(flat))
 
 
 def _robust_ranges(
-    images: Sequence[Pixels], valid: Mask | None, values: Floats, neighbours: Floats
+    images: Sequence[Pixels], valid: Mask | None, ordered: Pixels, values: Floats, neighbours: Pixels
 ) -> tuple[Floats, Floats]:
     """The range of each band without its tails and fill values, widened where that would leave little but noise."""
-    low, high, fill_below, fill_above = _scene_ranges(np.sort(values, axis=1))
+    low, high, fill_below, fill_above = _scene_ranges(ordered)
     ends = low[:, None], high[:, None]
     steps = np.abs(values.clip(*ends) - neighbours.clip(*ends))
     filled = fill_below | fill_above
@@ -155,20 +158,23 @@ def _robust_ranges(
     return low.reshape(shape), np.where(blank, low + _QUIET * noise, high).reshape(shape)
 
 
-def _scene_ranges(ordered: Floats) -> tuple[Floats, Floats, Mask, Mask]:
+def _scene_ranges(ordered: Pixels) -> tuple[Floats, Floats, Mask, Mask]:
     """For sorted (bands, n) values: each band's ends without its tails, and whether a fill value lies beyond each.
 
     A fill value is one exact value far from all the rest, such as a burned-in scale bar or an untagged margin.
     """
     count = ordered.shape[1]
     tail = int(_TAIL * count)
-    low, high = ordered[:, tail].copy(), ordered[:, -1 - tail].copy()
+    low, high = ordered[:, tail].astype(np.float64), ordered[:, -1 - tail].astype(np.float64)
     below, above = np.zeros(len(low), bool), np.zeros(len(low), bool)
-    repeats_low, repeats_high = ((ordered == end[:, None]).sum(axis=1) >= max(2, tail // 2) for end in (low, high))
+    often = max(2, tail // 2)
+    repeats_low = (ordered[:, : tail + often] == low[:, None]).sum(axis=1) >= often
+    repeats_high = (ordered[:, -tail - often :] == high[:, None]).sum(axis=1) >= often
     # Only a band with a repeated end and a wide gap in its values needs a closer look.
-    gaps = np.diff(ordered, axis=1).max(axis=1, initial=0)
-    for band in np.flatnonzero((repeats_low | repeats_high) & (gaps > 0.1 * (high - low))):
-        values = ordered[band]
+    repeating = np.flatnonzero(repeats_low | repeats_high)
+    gaps = np.diff(ordered[repeating].astype(np.float64), axis=1).max(axis=1, initial=0)
+    for band in repeating[gaps > 0.1 * (high - low)[repeating]]:
+        values = ordered[band].astype(np.float64)
         rest = values[values.searchsorted(low[band], "right") : values.searchsorted(high[band])]
         if len(rest) < _LEAST_SCENE * count:
             continue

@@ -1,5 +1,6 @@
 """The working copy that is clustered: every `step`-th pixel along each axis, blurred, in working colours."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -143,11 +144,16 @@ def _binomial(
     if not any(blurred):
         return levels, None, white
     gain, dtype = 4 ** sum(blurred), np.int16 if white == 255 else np.int32
-    axes = {2 + axis: step for axis, step in enumerate(last) if blurred[axis]}
+
+    def filtered(planes: Levels, dtype: type) -> Levels:
+        for axis in itertools.compress(range(len(blurred)), blurred):
+            planes = blur.binomial(planes, 2 + axis, last[axis], dtype)
+        return np.ascontiguousarray(planes)
+
     sharp = np.multiply(np.ascontiguousarray(levels[:, :, *_every(last)]), gain, dtype=dtype)
-    smooth = np.ascontiguousarray(blur.binomial(levels, axes, dtype))
+    smooth = filtered(levels, dtype)
     if valid is not None:
-        valid_share = blur.binomial(valid[:, None, *_every(first)], axes, np.uint8)
+        valid_share = filtered(valid[:, None, *_every(first)], np.uint8)
         np.copyto(smooth, sharp, where=valid_share < gain)
     return sharp, smooth, white * gain
 
@@ -190,11 +196,12 @@ def _keep_edges(sharp: Levels, smooth: Levels, valid: Mask | None, times_typical
 def _convert(planes: Levels, white: int, tone: Tone) -> Colors:
     """Working colours for (images, bands, *shape) levels, in chunks that stay in the cache."""
     flat = planes.reshape(*planes.shape[:2], -1)
-    chunks = [
-        tone.space(np.ascontiguousarray(flat[..., start : start + _CHUNK_PIXELS]), white)
-        for start in range(0, flat.shape[-1], _CHUNK_PIXELS)
-    ]
-    colors = np.ascontiguousarray((chunks[0] if len(chunks) == 1 else np.concatenate(chunks, axis=-1)).swapaxes(0, 1))
+    # Small images are converted several at a time, and large ones in parts.
+    images, pixels = max(1, _CHUNK_PIXELS // flat.shape[-1]), _CHUNK_PIXELS
+    colors = np.empty((tone.features, len(flat), flat.shape[-1]), np.float32)
+    for first, start in itertools.product(range(0, len(flat), images), range(0, flat.shape[-1], pixels)):
+        part = slice(first, first + images), slice(None), slice(start, start + pixels)
+        colors.swapaxes(0, 1)[part] = tone.space(flat[part], white)
     return colors.reshape(*colors.shape[:2], *planes.shape[2:])
 
 

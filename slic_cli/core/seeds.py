@@ -85,8 +85,9 @@ def masked_seeds(valid: Mask, counts: Counts, cell: tuple[float, ...]) -> Seeds:
     area = sections.sum(axis=1, dtype=np.min_scalar_type(rows.shape[1])).ravel().cumsum(dtype=np.int64)
     strip_ends = area[shape[-1] - 1 :: shape[-1]]
     strip_areas = np.diff(strip_ends, prepend=0)
-    so_far = strip_areas.reshape(images, -1).cumsum(axis=1)
-    seeds_in = np.diff((so_far * counts[:, None] + so_far[:, -1:] // 2) // so_far[:, -1:], prepend=0).ravel()
+    # Strips count as equally wide, or rounding their widths to pixels would upset a grid of few seeds.
+    so_far = (strip_areas.reshape(images, -1) / np.maximum(real.sum(axis=-1), 1)).cumsum(axis=1)
+    seeds_in = np.diff((so_far / so_far[:, -1:] * counts[:, None] + 0.5).astype(np.intp), prepend=0).ravel()
     strip = np.arange(len(seeds_in)).repeat(seeds_in)
     share_left = (seeds_in.cumsum()[strip] - np.arange(len(strip)) - 0.5) / seeds_in[strip]
     rank = strip_ends[strip] - np.ceil(share_left * strip_areas[strip]).astype(np.int64)

@@ -166,6 +166,8 @@ def _first_cleanup(copy: WorkingCopy, metric: Metric, plan: Plan, motion: Motion
     tuning, cell = plan.tuning, math.prod(plan.grid.cell)
     if plan.settings.min_area:
         tuning = replace(tuning, speck=max(tuning.speck, 1.1 * float(plan.settings.min_area) / cell))
+    if copy.is_masked:  # or they would have to be replaced at full size, which takes far longer
+        tuning = replace(tuning, speck=max(tuning.speck, 1.5 * tuning.crumb))
     # Reducing a ragged mask cuts off crumbs that are joined to the rest at full size.
     has_crumbs = copy.is_masked and max(copy.steps) > 1
     return Cleanup(

@@ -111,7 +111,7 @@ REGULAR = Tuning(
     whole_cell=0.65,
     largest=2.8,
     speck=0.1,
-    crumb=0.04,
+    crumb=0.03,
     sweeps=1,
     sweep_reduction=16,
 )
@@ -139,8 +139,8 @@ COARSER = replace(REGULAR, size_power=0.5, whole_cell=math.inf, largest=math.inf
 # What changes in the default for superpixels from one width up to another, in pixels.
 _BY_WIDTH: tuple[tuple[float, float, dict[str, Any]], ...] = (
     # Narrow ones have little room to move, and no long stairs, so they get by with one iteration and no votes.
-    (0, 12, {"enough": 1, "enlarge_reward": 0, "color_gain": 1.25}),
-    (0, 4.5, {"largest": 4.5}),
+    (0, 12, {"enough": 1, "enlarge_reward": 0, "position_limit": 2, "color_gain": 1.25}),
+    (0, 4.5, {"largest": 4.5, "color_gain": 1.15}),
     # With wide ones, clustering and merging take little of the time, so they can take care of thin and small objects.
     (
         40,

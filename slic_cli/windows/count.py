@@ -27,7 +27,8 @@ def exactly(
     sliver = has_margins * _SLIVER * max(rule.tuning.speck, rule.tuning.crumb, 0.1 * settings.exact) * job.pixels_each
     # The windows merge a few of their own superpixels, and the seams the rest, along with what the windows could not.
     on_seams = count - inside + math.ceil(inside * SHARES[settings.follow_detail])
-    if job.is_masked:
+    if job.is_masked:  # the windows may be far off, and the seams must not pay for that with giants
+        on_seams = max(on_seams, seams.fair_count(job.pixels_each))
         seams = seams.merged(max(1, on_seams), rule, keep_largest=True)
     seams = seams.merged(seams.count, replace(rule, min_area=max(rule.min_area, sliver)))
     for attempt in itertools.count():

@@ -8,13 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from slic_cli.core.arrays import INVALID, Positions
+from slic_cli.core.arrays import INVALID, Mask, Positions
 from slic_cli.core.cluster import snapped
+from slic_cli.core.faces import find_runs
+from slic_cli.core.islands import valid_pieces
 from slic_cli.core.layout import tile_sides
 from slic_cli.core.reduce import choose_steps
 from slic_cli.core.seeds import lattice_seeds
 from slic_cli.core.slic import Plan, slic
 from slic_cli.core.stack import Stack, groups_of
+from slic_cli.raster import Window
 from slic_cli.scratch import Arrays
 from slic_cli.windows.job import Job, Task, View
 from slic_cli.windows.layout import relative
@@ -42,7 +45,10 @@ def segment_window(job: Job, task: Task) -> Arrays:
     plan, seed_grid = job.plan, job.plan.grid.finer(job.plan.tuning.seeds_per_superpixel)
     # With the same pixels sampled and the same tiles, windows give the same cells where the image is flat.
     view = job.view(task, margins_of(plan), _tile_of(plan))
-    shape = view.pixels.shape[:-1]
+    shape, scraps = view.pixels.shape[:-1], 0
+    if view.main is not None:
+        reached, scraps = _reaching(view.main, relative(task.core, view.box), job.pixels_each / 2)
+        view = replace(view, main=reached)
     area = math.prod(shape) if view.main is None else int(np.count_nonzero(view.main))
     if not area:
         bands = len(job.tone.colors(view.pixels.reshape(-1, view.pixels.shape[-1])[:1]))
@@ -62,7 +68,7 @@ def segment_window(job: Job, task: Task) -> Arrays:
         )
     if view.main is not None:
         plan = replace(plan, steps=choose_steps(job.shape, seed_grid, view.main, plan.tuning))
-    main, counts = None if view.main is None else view.main[None], np.array([max(1, round(count))])
+    main, counts = None if view.main is None else view.main[None], np.array([max(1, round(count) + scraps)])
     labelled, islands = main, 0
     if not plan.merges and main is not None and view.islands is not None:  # which then join the nearest centre
         labelled, islands = main.copy(), 1
@@ -72,6 +78,20 @@ def segment_window(job: Job, task: Task) -> Arrays:
     )
     part = make_part(job, task.core, view, found.labels, found.colors, stitch_all=False)
     return part | {"movement": np.array(found.movement)}
+
+
+def _reaching(valid: Mask, core: Window, small: float) -> tuple[Mask, int]:
+    """The pieces of a mask that reach into the core, and how many of them are `small`.
+
+    Every piece takes a superpixel however small it is, so specks in the margin would leave none for the core.
+    """
+    runs, areas = valid_pieces(valid)
+    if len(areas) <= 2:
+        return valid, 0
+    piece, reaches = runs.expand(runs.labels.astype(np.int32)).reshape(valid.shape), np.zeros(len(areas), bool)
+    reaches[find_runs(np.ascontiguousarray(piece[core])).labels] = True
+    reaches[0] = False
+    return reaches[runs.labels].repeat(runs.lengths).reshape(valid.shape), int(np.count_nonzero(areas[reaches] < small))
 
 
 def _lattice_in(job: Job, view: View) -> Positions:

@@ -32,6 +32,11 @@ class Seams:
     def groups_of(self, part: int) -> Indices:
         return self.group[self.firsts[part] + 1 : self.firsts[part + 1] + 1]
 
+    def fair_count(self, pixels_each: float) -> int:
+        """How many superpixels of that area these nodes would make. Each separate piece needs one at least."""
+        piece = components(len(self.nodes), *self.nodes.edges)
+        return int(np.maximum(np.bincount(piece, self.nodes.area)[1:] // pixels_each, 1).sum())
+
     def merged(self, count: int, rule: MergeRule, *, keep_largest: bool = False) -> "Seams":
         """With the superpixels merged down to `count`, and further if the rule's least area demands it.
 

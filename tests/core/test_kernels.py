@@ -1,6 +1,7 @@
 """Each trick against its plain version."""
 
 import itertools
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from slic_cli.core.distance import euclidean
 from slic_cli.core.faces import find_runs
 from slic_cli.core.grid import Metric
 from slic_cli.core.kernels import blur, candidates, frames, select, sums, topology
+from slic_cli.core.kernels.runs import sum_pairs
 from slic_cli.core.kernels.tiles import Tiling
 from slic_cli.core.pieces import exact_sums, find_pieces, pieces_of_runs
 from slic_cli.core.referee import Picture, Referee
@@ -45,10 +47,10 @@ def test_lowest_in_each_image():
 def test_blurs_match_scipy(size, step):
     values = RANDOM.integers(0, 256, (3, size, 5), np.uint8)
     expected = ndimage.convolve1d(values.astype(int), [1, 2, 1], axis=1, mode="nearest")
-    assert np.array_equal(blur.binomial(values, {1: step}, np.int16), expected[:, ::step])
-    interleaved, expected = values.transpose(2, 0, 1), ndimage.convolve1d(expected, [1, 2, 1], axis=0, mode="nearest")
-    both = blur.binomial(interleaved, {1: 2, 2: step}, np.int16)
-    assert np.array_equal(both, expected.transpose(2, 0, 1)[:, ::2, ::step])
+    assert np.array_equal(blur.binomial(values, 1, step, np.int16), expected[:, ::step])
+    for order in itertools.permutations(range(3)):
+        turned = blur.binomial(values.transpose(order), order.index(1), step, np.int16)
+        assert np.array_equal(turned, expected[:, ::step].transpose(order))
     expected = ndimage.gaussian_filter1d(values.astype(float), 1.3, axis=1)
     assert np.allclose(blur.gaussian(values, 1, step, 1.3), expected[:, ::step], atol=1e-3)
 
@@ -153,3 +155,18 @@ def test_paired_sums_are_plain_sums(count):
 def test_gathered_planes(bands):
     pixels, at = RANDOM.random((30, bands)), RANDOM.integers(0, 30, 50)
     assert np.array_equal(select.gather_planes(pixels, at), pixels[at].T)
+
+
+@pytest.mark.parametrize("repeats", [1, 200])
+def test_runs_expand_to_their_map(repeats):
+    labels = RANDOM.integers(-1, 3, (5, 9), np.int32).repeat(repeats, axis=1)
+    runs = find_runs(labels)
+    assert np.array_equal(runs.expand(runs.labels), labels.ravel())
+
+
+def test_pairs_are_summed():
+    (one, other), weights, expected = RANDOM.integers(0, 7, (2, 90)), RANDOM.integers(1, 99, 90), Counter()
+    for *pair, weight in zip(one, other, weights, strict=True):
+        if 0 < min(pair) < max(pair):
+            expected[min(pair), max(pair)] += weight
+    assert list(zip(*sum_pairs(one, other, weights, 7), strict=True)) == [(*k, n) for k, n in sorted(expected.items())]

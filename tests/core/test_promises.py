@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from slic_cli import segment
+from slic_cli import segment, segment_batch
+from slic_cli.core.slic import slic
 from slic_cli.pipeline import prepare, segment_many, segment_one
 from slic_cli.raster import Raster
 from slic_cli.settings import Settings
@@ -135,6 +136,28 @@ def test_an_unclaimed_voxel_stays_in_its_own_volume(cleanup):
     settings = Settings(n_segments=2000, cleanup=cleanup)
     volumes = np.random.default_rng(0).integers(0, 256, (3, 13, 16, 32, 1), np.uint8)
     assert_same_as_alone(volumes, settings)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_nor_do_images_of_other_shapes(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    side, stacks = random.choice([20, 60, 130, 220]), []
+    shapes = (side * random.uniform(0.88, 1, (9, 3))).astype(int)
+    pixels = [photo()[top : top + rows, 5 * top : 5 * top + columns] for top, (rows, columns, _) in enumerate(shapes)]
+    if seed % 8 == 0:
+        pixels = [np.stack([photo()[at : at + b, 99 : 99 + c, :1] for at in range(a)]) for a, b, c in shapes // 8 + 16]
+    elif seed % 8 == 1:
+        pixels = [np.dstack([one, one[::-1]]) * np.uint16(3 + number) for number, one in enumerate(pixels)]
+    masks = [one[..., 0] > np.quantile(one[..., 0], 0.2) if seed % 3 == 0 else None for one in pixels]
+    options = [{}, {}, {"follow_detail": True}, {"sigma": 1}, {"cleanup": "largest"}, {"cleanup": "none"}][seed % 7 % 6]
+    options |= {"size": random.choice([4, 7, 11, 17, 45])} if seed % 2 else {"n_segments": random.choice([9, 60, 200])}
+    alone = [segment(one, mask=mask, channel_axis=-1, **options) for one, mask in zip(pixels, masks, strict=True)]
+    monkeypatch.setattr("slic_cli.pipeline.slic", lambda stack, plan: stacks.append(stack) or slic(stack, plan))
+    for one, together in zip(alone, segment_batch(pixels, mask=masks, channel_axis=-1, **options), strict=True):
+        assert np.array_equal(one.labels, together.labels)
+        assert np.array_equal(one.centers, together.centers)
+        assert one.movement == together.movement
+    assert len(stacks) < len(pixels) or masks[0] is not None
 
 
 def test_size_sets_the_count():

@@ -126,3 +126,9 @@ def test_an_image_without_a_valid_pixel():
     result = segment(disc(), 9, mask=np.zeros_like(INSIDE))
     assert result.graph(INSIDE, statistics=ALL)["x"].shape == (0, 18)
     assert (len(result.polygons(1)), result.pool(disc()).shape, result.mean_image().any()) == (0, (0,), False)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_an_image_with_no_value_has_no_medians(dtype):
+    table = segment(np.full((32, 32), np.nan, dtype)).features(statistics="median,texture,shape")
+    assert len(table["median_1"]) == 0

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 from scipy import ndimage
 from skimage import measure
 
@@ -15,7 +16,7 @@ from slic_cli.regions.metrics import explained_variation, pieces_of
 from slic_cli.scratch import Scratch
 from slic_cli.settings import Settings
 from slic_cli.windows import segment_windows
-from tests.support import areas, assert_promises, ball, photo
+from tests.support import areas, assert_connected, assert_promises, ball, photo, stairs
 
 
 @pytest.fixture
@@ -94,10 +95,11 @@ def test_random_images_masks_and_settings(in_windows, seed):
 
 
 @pytest.mark.parametrize("cleanup", ["mode", "none"])
-def test_the_clean_ups_that_do_not_merge_give_ids_without_gaps(in_windows, cleanup):
-    found = in_windows(photo(), 128, n_segments=1000, cleanup=cleanup)
-    assert np.array_equal(np.unique(found.read()), np.arange(found.count))
-    assert found.count == pytest.approx(1000, rel=0.1)
+@pytest.mark.parametrize(("count", "mask"), [(1000, None), (30, None), (300, photo()[..., 0] > 130)])
+def test_the_clean_ups_that_do_not_merge_give_at_most_k_ids_without_gaps(in_windows, cleanup, count, mask):
+    found = in_windows(photo(), 128, mask, n_segments=count, cleanup=cleanup)
+    assert np.array_equal(np.flatnonzero(areas(found.read())), np.arange(found.count))
+    assert 0.7 * count <= found.count <= count
 
 
 def test_one_value_range_serves_all_windows(in_windows):
@@ -132,3 +134,38 @@ def test_windows_that_the_mask_leaves_empty_are_not_decoded(tmp_path, monkeypatc
 def test_no_valid_pixel(in_windows):
     found = in_windows(photo(), 128, np.zeros((300, 451), bool))
     assert (found.count, found.read().max()) == (0, -1)
+
+
+ROWS, COLUMNS = np.indices((700, 700))
+THIN_MASKS = {
+    "roads": (ROWS % 50 == 25) | (COLUMNS % 50 == 25),
+    "diagonals": ((ROWS + COLUMNS) % 31 < 2)[:175, :238],
+    "comb": (ROWS % 9 == 0) | (COLUMNS == 3),
+    "maze": np.random.default_rng(0).random((300, 400)) < 0.62,
+}
+
+
+@pytest.mark.parametrize("name", THIN_MASKS)
+@pytest.mark.parametrize(("count", "window", "share"), [(99, 128, 0), (50, 100, 0.39), (7, 64, 0), (400, 300, 0.2)])
+def test_a_thin_mask_works_as_in_memory(in_windows, name, count, window, share):
+    mask = THIN_MASKS[name]
+    image, least = np.zeros(mask.shape, np.uint8), int(share * mask.sum() / count) or None
+    whole = segment(image, count, mask=mask, min_area=least).labels
+    labels = in_windows(image, window, mask, n_segments=count, min_area=least).read()
+    assert_connected(labels, whole.max() + 1, whole >= 0)
+    assert areas(labels).min() >= (least or 1)
+    assert areas(labels).max() < 4 * areas(whole).max()
+
+
+@pytest.mark.parametrize("name", THIN_MASKS)
+def test_superpixels_are_cut_across_windows_where_no_window_can_do_it(in_windows, monkeypatch, name):
+    monkeypatch.setattr("slic_cli.windows.count.settle", lambda parts, change, *_: (parts, change))
+    monkeypatch.setattr("slic_cli.windows.count._SLIVER", 8)
+    monkeypatch.setattr("slic_cli.windows.segment._COPY_BYTES", 0)
+    mask = THIN_MASKS[name]
+    assert_promises(in_windows(np.zeros(mask.shape, np.uint8), 100, mask, n_segments=60).read(), 60, mask)
+
+
+def test_wide_superpixels_have_no_stairs(in_windows):
+    image = np.asarray(Image.fromarray(photo()).resize((1804, 1200)))
+    assert stairs(in_windows(image, 400, n_segments=100).read()) < 30

@@ -7,25 +7,27 @@ from slic_cli.core.faces import along
 from slic_cli.raster import Array
 
 
-def binomial(values: Levels, steps: dict[int, int], dtype: type) -> Levels:
-    """The filter [1 2 1] along each axis in `steps`, at every so many pixels. It is not divided.
+def binomial(values: Levels, axis: int, step: int, dtype: type) -> Levels:
+    """Every `step`-th result of the filter [1 2 1], which is not divided by 4. The edge pixels are repeated.
 
-    Edges are repeated. The axes keep their order in memory, so that interleaved bands are filtered along whole rows.
+    The additions run over whole flat arrays, in the order that the values have in memory, which is twice as quick.
     """
-    shape = [size + 2 * (axis in steps) for axis, size in enumerate(values.shape)]
+    # Along a row, adding all the pixels is quicker than picking every other one first.
+    early = 1 if axis == values.ndim - 1 else step
+    middle, after = values[along(axis, slice(None, None, early))], values[along(axis, slice(1, None, early))]
+    count, reach = middle.shape[axis], 2 // early
+    shape = (*values.shape[:axis], count + reach, *values.shape[axis + 1 :])
     total: Levels = np.empty_like(values, dtype, shape=shape)
-    total[tuple(slice(1, -1) if axis in steps else slice(None) for axis in range(values.ndim))] = values
-    for axis in steps:
-        total[along(axis, 0)], total[along(axis, -1)] = total[along(axis, 1)], total[along(axis, -2)]
-    for axis, step in steps.items():
-        # Along a row, adding all the pixels is quicker than adding every other one.
-        early, late = (1, step) if axis == values.ndim - 1 else (step, 1)
-        middle = total[along(axis, slice(1, -1, early))]
-        total = total[along(axis, slice(None, -2, early))] + total[along(axis, slice(2, None, early))]
-        total += middle
-        total += middle
-        total = total[along(axis, slice(None, None, late))]
-    return total
+    beside = np.empty_like(total)
+    total[along(axis, slice(count))] = middle
+    beside[along(axis, slice(reach))] = values[along(axis, slice(1))]
+    beside[along(axis, slice(reach, reach + after.shape[axis]))] = after
+    beside[along(axis, slice(reach + after.shape[axis], None))] = values[along(axis, slice(-1, None))]
+    flat, flat_beside, shift = total.ravel("K"), beside.ravel("K"), reach * total.strides[axis] // total.itemsize
+    flat += flat
+    flat += flat_beside
+    flat[:-shift] += flat_beside[shift:]
+    return total[along(axis, slice(0, count, step // early))]
 
 
 def gaussian(values: Array, axis: int, step: int, sigma: float) -> Floats:

@@ -108,7 +108,10 @@ class Points:
     def sampled(self, pixels: Indices | None) -> "Points":
         if pixels is None:
             return self
-        return Points(self.tiling, gather(self.values, pixels, 2), gather(self.valid, pixels, 1), self.kept)
+        values = np.empty((*self.values.shape[:2], len(pixels)), np.float32)
+        self.values[: self.bands].take(pixels, 2, values[: self.bands], "wrap")
+        values[self.bands :] = self.values[self.bands :, :1, pixels]
+        return Points(self.tiling, values, gather(self.valid, pixels, 1), self.kept)
 
     def features_at(self, flat: Indices) -> Floats:
         """The features of the points at flat (tile, pixel) indices, with positions in the image."""
