@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 from slic_cli.settings import Settings
 
@@ -136,13 +136,25 @@ FOLLOW_DETAIL = replace(
 )
 # For merging finished superpixels into coarser ones.
 COARSER = replace(REGULAR, size_power=0.5, whole_cell=math.inf, largest=math.inf, speck=0, merge_share=0.7)
-# What changes in the default for superpixels from one width up to another, in pixels.
-_BY_WIDTH: tuple[tuple[float, float, dict[str, Any]], ...] = (
-    # Narrow ones have little room to move, and no long stairs, so they get by with one iteration and no votes.
-    (0, 12, {"enough": 1, "enlarge_reward": 0, "position_limit": 2, "color_gain": 1.25}),
-    (0, 4.5, {"largest": 4.5, "color_gain": 1.15}),
+
+
+class _Change(NamedTuple):
+    """What changes in the default for superpixels from one width up to another, in pixels."""
+
+    low: float
+    high: float
+    values: dict[str, Any]
+    in_volumes: bool = True
+
+
+_BY_WIDTH = (
+    # Narrow ones have little room to move, so they get by with one iteration, and colour counts more to make up for it.
+    _Change(0, 19, {"enough": 1, "color_gain": 1.25}, in_volumes=False),
+    # These have no long stairs either, which votes would have to round off.
+    _Change(0, 12, {"enlarge_reward": 0, "position_limit": 2}),
+    _Change(0, 4.5, {"enough": 1, "candidates": (6, 10), "largest": 4.5, "color_gain": 1.15}),
     # With wide ones, clustering and merging take little of the time, so they can take care of thin and small objects.
-    (
+    _Change(
         40,
         math.inf,
         {"outlier_distance": 25, "speck": 0.008, "merge_share": 0.5, "size_power": 0.7, "position_weight": 0.9},
@@ -155,14 +167,15 @@ def tune(settings: Settings, cell: tuple[float, ...], *, keep_ids: bool = False)
 
     With `keep_ids` the seeds are the caller's: they may lie anywhere, and each must keep its superpixel.
     """
-    return _tune(settings, tuple(low <= max(cell) < high for low, high, _ in _BY_WIDTH), keep_ids)
+    applies = (one.low <= max(cell) < one.high and (one.in_volumes or len(cell) == 2) for one in _BY_WIDTH)
+    return _tune(settings, tuple(applies), keep_ids)
 
 
 @lru_cache(maxsize=16)
-def _tune(settings: Settings, in_range: tuple[bool, ...], keep_ids: bool) -> Tuning:
+def _tune(settings: Settings, applies: tuple[bool, ...], keep_ids: bool) -> Tuning:
     tuning = PUBLISHED if settings.exact else FOLLOW_DETAIL if settings.follow_detail else REGULAR
-    for _, _, changes in compress(_BY_WIDTH, in_range if tuning is REGULAR else ()):
-        tuning = replace(tuning, **changes)
+    for change in compress(_BY_WIDTH, applies if tuning is REGULAR else ()):
+        tuning = replace(tuning, **change.values)
     if settings.threshold is not None:
         tuning = replace(tuning, threshold=settings.threshold, settled=0, enough=math.inf)
     if settings.sigma is not None:
