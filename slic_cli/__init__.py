@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from slic_cli.results import Batch
     from slic_cli.skimage_style import slic
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Batch",
     "ImageError",

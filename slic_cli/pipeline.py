@@ -156,7 +156,8 @@ def _plan(image: Prepared, settings: Settings, seeds: Positions | None) -> _Task
         box = _bounding_box(valid)
         valid = np.ascontiguousarray(valid[box])
         shape, valid = valid.shape, None if valid.all() else valid
-        seeds = None if seeds is None else seeds - np.array([[part.start] for part in box])
+        if seeds is not None:
+            seeds = (seeds - np.array([[part.start] for part in box])).clip(-0.5, np.array(shape)[:, None])
     return _Task(image, box, *_plan_any(shape, valid, image.spacing, settings, seeds))
 
 

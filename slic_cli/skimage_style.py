@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -76,9 +77,11 @@ def slic(
     ratio = compactness_ratio(1 if is_lab else 100 / math.sqrt(bands), lengths)
     settings = replace(settings, compactness=min(max(settings.compactness * ratio, SMALLEST), LARGEST))
     # scikit-image takes one sigma in the units of the spacing, and several in pixels.
-    sigmas = tuple(_for_each_axis("sigma", sigma if np.ndim(sigma) else np.divide(sigma, lengths), axes))
+    given: list[Any] = _for_each_axis("sigma", sigma, axes) if np.ndim(sigma) else [sigma] * axes
+    units = (1,) * axes if np.ndim(sigma) else lengths
+    sigmas = tuple((Settings(sigma=one).sigma or 0) / unit for one, unit in zip(given, units, strict=True))
     if any(sigmas) or math.prod(raster.shape) <= _UNBLURRED_PIXELS:
-        settings = replace(settings, sigma=min(sigmas) if min(sigmas) < 0 else max(sigmas))
+        settings = replace(settings, sigma=max(sigmas))
     result = segment_one(Prepared(raster, tone, lengths), settings, sigmas=sigmas if any(sigmas) else None)
     return result.labels.astype(np.intp)
 

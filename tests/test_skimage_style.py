@@ -64,6 +64,12 @@ def test_spacing_turns_the_cut():
     assert slic(image, spacing=[500, 1], **options).tolist() == [[0] * 5, [1] * 5]
 
 
+@pytest.mark.parametrize("sigma", [-1, "a", [1, np.nan], [2, -1], [1, 2, 3, 4]])
+def test_a_bad_sigma_is_named(sigma):
+    with pytest.raises(ValueError, match="sigma"):
+        slic(photo(step=8), sigma=sigma)
+
+
 @pytest.mark.parametrize("side", [100, 300])
 def test_one_sigma_is_that_sigma_along_each_axis(side):
     image = photo()[:side, :side]

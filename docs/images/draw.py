@@ -1,9 +1,15 @@
-"""Redraws the manual's pictures: python docs/images/draw.py"""
+"""Redraws the manual's pictures: python docs/images/draw.py seeding_by_Clements_Engelhardt.jpg
 
+That photograph is in Debian's package lomiri-wallpapers-16.04.
+"""
+
+import sys
 from pathlib import Path
 
 import imageio.v3 as iio
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from skimage import segmentation
 
 from slic_cli import segment
 
@@ -39,3 +45,12 @@ strip(
         "--exact": segment(coffee, exact=True).overlay(),
     },
 )
+
+large, crop = iio.imread(sys.argv[1]), np.s_[1560:2060, 1330:1750]
+maps = {
+    "default": segment(large).labels,
+    "--exact": segment(large, exact=True).labels,
+    "scikit-image": segmentation.slic(large, 300),
+}
+borders = {name: segmentation.find_boundaries(labels[crop])[..., None] for name, labels in maps.items()}
+strip("close.jpg", {name: np.where(border, np.uint8(255), large[crop]) for name, border in borders.items()})

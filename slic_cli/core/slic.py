@@ -147,11 +147,15 @@ def segment_copy(copy: WorkingCopy, tone: Tone, counts: Counts, plan: Plan) -> C
     if plan.merges:
         if tuning.outlier_distance is not None:
             labels = separate_outliers(labels, copy, means, metric, tuning.outlier_distance)
-        labels, pieces = clean_up(labels, np.minimum(counts, room), _first_cleanup(copy, metric, plan, motion))
+        how = _first_cleanup(copy, metric, plan)
+        labels, pieces = clean_up(labels, np.minimum(counts, room), how)
+        if motion is not None and (squeezed := motion.squeezed_area(pieces.area[1:])):
+            labels, pieces = clean_up(labels, np.minimum(counts, room), replace(how, crumb_area=squeezed))
         means, image = pieces.means[:, 1:], pieces.image[1:]
         if tuning.sweeps and math.prod(copy.steps) >= tuning.sweep_reduction:
             labels, means = sweep_copy(labels, means, copy, metric, settings.compactness, tuning)
-    if motion is not None:
+    # A ragged mask can leave too few superpixels here, and which of them get ids is only settled at full size.
+    if motion is not None and means.shape[1] >= motion.seeds.shape[1]:
         resting = np.flatnonzero(motion.resting(means[metric.bands :, : motion.seeds.shape[1]]))
     full_size = np.array([1] * metric.bands + list(copy.steps), np.float32)[:, None]
     return Clustered(labels, means * full_size, image, movements, resting)
@@ -162,7 +166,7 @@ def color_reader(pixels: Pixels, tone: Tone) -> ColorsAt:
     return lambda at: tone.space(*tone.levels(gather_planes(flat, at), band_axis=0))
 
 
-def _first_cleanup(copy: WorkingCopy, metric: Metric, plan: Plan, motion: Motion | None) -> Cleanup:
+def _first_cleanup(copy: WorkingCopy, metric: Metric, plan: Plan) -> Cleanup:
     tuning, cell = plan.tuning, math.prod(plan.grid.cell)
     if plan.settings.min_area:
         tuning = replace(tuning, speck=max(tuning.speck, 1.1 * float(plan.settings.min_area) / cell))
@@ -176,7 +180,6 @@ def _first_cleanup(copy: WorkingCopy, metric: Metric, plan: Plan, motion: Motion
         use_ward=tuning.use_ward,
         kept_ids=plan.seeds.shape[1] if plan.keep_ids and plan.seeds is not None else 0,
         loose_area=has_crumbs * 0.3 * cell / math.prod(copy.steps),
-        crumb_area=tuning.squeezed * cell / math.prod(copy.steps) if motion and motion.piles_up() else 0,
     )
 
 

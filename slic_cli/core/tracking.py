@@ -1,16 +1,19 @@
 """Seeds that are carried from frame to frame: they must rest in a still scene, and stay even in a moving one."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from slic_cli.core.arrays import INVALID, Floats, Labels, Mask, Positions
+from slic_cli.core.arrays import INVALID, Counts, Floats, Labels, Mask, Positions
 
 # A drift is likely, and certain, to be the scene's motion once it is this many times its standard error.
 _LIKELY, _CERTAIN = 2.5, 4
 # In superpixels: how far from its seed a superpixel's middle may lie, without moving it.
 _FRICTION = 0.6
+# The share of the mean area below which a superpixel is squeezed, and the share of them that may start again at once.
+_SQUEEZED, _MOST_RESTARTS = 0.35, 0.03
 # In superpixels: how far the centres lie to one side on average, if they crowd there.
 _CROWDED = 0.2
 
@@ -24,7 +27,14 @@ class Motion:
     labels: Labels
     cell: Floats
 
-    def piles_up(self) -> bool:
+    def squeezed_area(self, areas: Counts) -> float:
+        """Of superpixels with these `areas`, those below this one start again where there is room; 0 for none."""
+        if len(areas) < 2 or not self._piles_up():
+            return 0
+        limit = min(_SQUEEZED * areas.mean(), np.sort(areas)[math.ceil(_MOST_RESTARTS * len(areas))])
+        return float(limit) if limit > areas.min() else 0
+
+    def _piles_up(self) -> bool:
         """Whether the scene carries the centres to one side, to the rim or to the middle.
 
         Seeds that crowd on purpose drift too, but away from there, towards the room that there is.

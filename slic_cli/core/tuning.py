@@ -50,8 +50,6 @@ class Tuning:
     enough: float = math.inf
     # Round the centres, so that overlapping windows of one image break their ties alike.
     snap_centers: bool = False
-    # Where motion piles the caller's seeds up, a superpixel below this share of the mean area starts again elsewhere.
-    squeezed: float = 0
     # A pixel further than this in colour from its centre starts a piece of its own, so that small objects can survive.
     outlier_distance: float | None = None
 
@@ -104,7 +102,6 @@ REGULAR = Tuning(
     overshoot=1.5,
     settled=0.65,
     enough=2,
-    squeezed=0.35,
     use_ward=True,
     position_weight=0.6,
     size_power=1.4,

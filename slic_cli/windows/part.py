@@ -24,8 +24,7 @@ def make_part(job: Job, core: Window, view: View, labels: Labels, colors: Colors
     """Cut the `core` out of the labels of the view around it.
 
     `colors` has a column for each label. The next label is for islands, and the one after for pixels that no
-    superpixel reached. Stitching only sees the pieces near the core's edge, unless `stitch_all`, or unless it alone
-    can put the count of a mask right.
+    superpixel reached. Stitching only sees the pieces near the core's edge, unless `stitch_all`.
     """
     inner, shape, island = relative(core, view.box), shape_of(core), colors.shape[1]
     if view.islands is not None:
@@ -62,7 +61,7 @@ def make_part(job: Job, core: Window, view: View, labels: Labels, colors: Colors
 
     # Stitching sees the pieces on the core's edge, and their neighbours, which a small one may have to join.
     on_faces = {name: _piece_on_face(pieces, runs, shape, name) + 1 for name in faces}
-    seen = np.full(len(graph), stitch_all or (by_label and view.main is not None))
+    seen = np.full(len(graph), stitch_all)
     for face in on_faces.values():
         seen[face] = True
     seen[np.concatenate([graph.edges[0][seen[graph.edges[1]]], graph.edges[1][seen[graph.edges[0]]], [0]])] = True

@@ -53,7 +53,7 @@ def segment_window(job: Job, task: Task) -> Arrays:
     if not area:
         bands = len(job.tone.colors(view.pixels.reshape(-1, view.pixels.shape[-1])[:1]))
         part = make_part(
-            job, task.core, view, np.full(shape, INVALID, np.int32), np.zeros((bands, 0)), stitch_all=False
+            job, task.core, view, np.full(shape, INVALID, np.int32), np.zeros((bands, 0)), stitch_all=not plan.merges
         )
         return part | {"movement": np.zeros(0)}
     seeds, count = _lattice_in(job, view), area / job.pixels_each
@@ -76,7 +76,9 @@ def segment_window(job: Job, task: Task) -> Arrays:
     (found,) = slic(
         Stack(view.pixels[None], groups_of([shape]), job.tone, labelled, main, counts, counts + islands), plan
     )
-    part = make_part(job, task.core, view, found.labels, found.colors, stitch_all=False)
+    # Only the whole lattice is sure to have K seeds, and without merging only stitching can take a surplus away.
+    stitch_all = not plan.merges and (job.is_masked or plan.seeds is None)
+    part = make_part(job, task.core, view, found.labels, found.colors, stitch_all=stitch_all)
     return part | {"movement": np.array(found.movement)}
 
 

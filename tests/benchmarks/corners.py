@@ -71,6 +71,10 @@ def batches(paths, **_):
             f"  {images.shape[1:]!s:14} K = {count:3} {1e6 * ours / number:7.1f} us an image, "
             f"{theirs / ours:.2f}x as fast as a loop of fast-slic; with graph() {graphs / ours:.2f}x the time"
         )
+    for low, high, count in ((200, 250, 196), (270, 321, 300)):
+        images = crops(paths, 100, lambda random, low=low, high=high: random.integers(low, high, 2))
+        ours, theirs = race([partial(segment_batch, images, count), _each(peers.fast_slic_labels, images, count)])
+        print(f"  sides of {low} to {high}, K = {count} {1e4 * ours:7.1f} us an image, {theirs / ours:.2f}x as fast")
 
 
 def small_files(paths, **_):

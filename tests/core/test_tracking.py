@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from slic_cli import segment
-from tests.support import areas, assert_promises, photo
+from tests.support import areas, assert_connected, assert_promises, photo
 
 NAMES = ["chelsea.png", "coffee.png", "astronaut.png"]
 
@@ -47,3 +47,19 @@ def test_seeds_that_crowd_on_purpose_stay_there():
     result = segment(np.zeros((300, 300), np.uint8), seeds=np.concatenate([dense, sparse]))
     assert (result.centers[:64].min(axis=1) < 110).all()
     assert np.median(areas(result.labels)[:64]) < 0.3 * areas(result.labels).mean()
+
+
+@pytest.mark.parametrize("count", [3, 40])
+def test_a_mask_of_thin_lines(count):
+    image, mask = np.zeros((300, 300), np.uint8), np.indices((300, 300)).sum(axis=0) % 60 < 2
+    first = segment(image, count, mask=mask)
+    assert_connected(segment(image, mask=mask, seeds=first.centers).labels, first.count, mask)
+
+
+@pytest.mark.parametrize("outside", [10, 290])
+def test_a_seed_outside_the_box_of_a_mask(outside):
+    mask = np.pad(np.ones((100, 100), bool), 100)
+    mask[150, 150] = False
+    labels = segment(np.zeros(mask.shape, np.uint8), mask=mask, seeds=[[160, 140], [outside, outside]]).labels
+    assert_promises(labels, 2, mask)
+    assert labels[(100, 100) if outside < 100 else (199, 199)] == 1

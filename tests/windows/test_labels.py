@@ -102,6 +102,11 @@ def test_the_clean_ups_that_do_not_merge_give_at_most_k_ids_without_gaps(in_wind
     assert 0.7 * count <= found.count <= count
 
 
+def test_nor_do_windows_that_are_narrower_than_a_superpixel_give_more(in_windows):
+    strip = np.random.default_rng(0).integers(0, 256, (2, 553), np.uint8).repeat(10, 0).repeat(10, 1)[:17]
+    assert in_windows(strip, 128, n_segments=12, compactness=0.1, cleanup="none").count <= 12
+
+
 def test_one_value_range_serves_all_windows(in_windows):
     image = (smooth_noise((400, 400), 4) * np.linspace(0.1, 30, 400)).astype(np.float32)
     image[:150, :150] = np.nan
