@@ -1,6 +1,6 @@
 """Names for what the core's arrays hold.
 
-The core works on a stack of images of one shape, so most arrays have an axis of `images` before the spatial `shape`.
+The core works on a stack of images, so most arrays have an axis of `images` before the spatial `shape`.
 A pixel's *features* are its working colours and then its position along each spatial axis.
 """
 

@@ -16,12 +16,12 @@ from slic_cli.core.stack import Group
 from slic_cli.core.tuning import Tuning
 
 # By the number of axes: the pixels of a tile that iterations use, and the widest tile where windows are searched.
+_SAMPLE = {2: 16, 3: 32}
+_WINDOW_TILE = {2: 12, 3: 5}
 # A fixed list of candidates also has centres a little beyond the search window, since they may move nearer.
 _CANDIDATE_REACH = 1.2
-_SAMPLE = {2: 16, 3: 32}
 # Each tile has a fixed cost, so tiles of up to this many pixels hold two superpixels in place of one.
 _SMALL_TILE = 32
-_WINDOW_TILE = {2: 12, 3: 5}
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,7 @@ def plan_layout(copy: WorkingCopy, grid: Grid, counts: Counts, given: Positions 
         return _nearest_layout(images, copy.shape, seeds, grid, copy.steps, tuning)
     # Small tiles keep the lists of candidates short.
     reach = grid.interval / np.multiply(grid.spacing, copy.steps)
-    sides = np.clip(np.floor(2 * reach), 1, _WINDOW_TILE[len(reach)])
-    sides = np.minimum(sides, copy.shape)
+    sides = np.clip(np.floor(2 * reach), 1, np.minimum(copy.shape, _WINDOW_TILE[len(reach)]))
     sides = np.minimum(sides, np.ceil(reach)).astype(int)
     return Layout(Tiling(images, copy.shape, tuple(sides.tolist())), seeds, None, None, reach)
 
