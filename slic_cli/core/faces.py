@@ -9,8 +9,6 @@ import numpy as np
 from slic_cli.core.arrays import INVALID as INVALID
 from slic_cli.raster import Array
 
-_SHORT_RUN = 50
-
 
 def label_type(count: int) -> np.dtype[np.signedinteger]:
     """The narrower type that holds ids up to `count`. Passes over a label map take time in proportion to its bytes."""
@@ -79,14 +77,9 @@ class Runs:
     lengths: Array
     labels: Array
 
-    def expand(self, values: Array) -> Array:
-        """`values.repeat(lengths)`. For short runs of int32, summing the changes is up to four times as quick."""
-        size = int(self.starts[-1] + self.lengths[-1])
-        if values.dtype != np.int32 or size > _SHORT_RUN * len(values):
-            return values.repeat(self.lengths)
-        steps = np.zeros(size, np.int32)
-        steps[self.starts] = np.diff(values, prepend=np.int32(0))
-        return np.add.accumulate(steps, out=steps, dtype=np.int32)
+    def paint(self, table: Array, shape: tuple[int, ...]) -> Array:
+        """The map of `shape` with each label's entry of `table`."""
+        return table[self.labels].repeat(self.lengths).reshape(shape)
 
 
 def find_runs(labels: Array) -> Runs:

@@ -91,7 +91,7 @@ def plan_budget(
     runs, areas = valid_pieces(valid)
 
     def pixels_of(chosen: Mask) -> Mask:
-        return valid if chosen[1:].all() else chosen[runs.labels].repeat(runs.lengths).reshape(shape)
+        return valid if chosen[1:].all() else runs.paint(chosen, shape)
 
     seeded = None
     if seeds is not None and (usable := pixels_of(areas >= max(float(settings.min_area or 0), 1))).any():

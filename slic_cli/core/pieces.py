@@ -108,7 +108,7 @@ class PieceMap:
     def paint(self, table: Labels) -> Labels:
         """The flat map with each piece's entry of `table`."""
         painted = gather(table, self.numbers)
-        return painted if self.runs is None else self.runs.expand(painted)
+        return painted if self.runs is None else painted.repeat(self.runs.lengths)
 
     def label_of_each(self, labels: Labels, count: int) -> Labels:
         label = np.full(count, INVALID)

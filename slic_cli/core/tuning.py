@@ -127,7 +127,6 @@ FOLLOW_DETAIL = replace(
     sweeps=3,
     sweep_reduction=1,
     sweep_width=8,
-    enlarge_reward=0.5,
     copy_reward=2.4,
     faint_contrast=1.5,
 )

@@ -99,10 +99,10 @@ class Pen(NamedTuple):
 
     def draw(self, picture: Array, lines: Array, color: Color) -> Array:
         """An RGB copy of a (*shape, 1 or 3) picture, with `color` on the `lines`."""
-        drawn = picture.copy() if picture.shape[-1] == 3 else pick_bands(picture, (0, 0, 0))
+        below = picture if picture.shape[-1] == 3 else pick_bands(picture, (0, 0, 0))
+        drawn = below.copy()
         # One three-byte item for each pixel, which NumPy assigns much faster than a row of three.
         drawn.reshape(-1).view("V3")[lines.reshape(-1)] = np.void(bytes(color))
         if self.is_opaque:
             return drawn
-        below = picture if picture.shape[-1] == 3 else pick_bands(picture, (0, 0, 0))
         return np.asarray((drawn & below) + ((drawn ^ below) >> 1))  # their mean, without overflowing a byte

@@ -13,7 +13,7 @@ from slic_cli.core.arrays import Counts, Indices, Mask
 from slic_cli.core.faces import Runs, stride_of, unravel
 from slic_cli.scratch import Arrays, Scratch
 from slic_cli.windows.layout import shape_of
-from slic_cli.windows.part import store_runs
+from slic_cli.windows.part import store_runs, stored_runs
 from slic_cli.windows.settle import Part, number
 
 # A run is chopped so that a superpixel of the mean size has at least this many, and can be cut anywhere.
@@ -57,9 +57,8 @@ def cut_across_windows(
 
 
 def _runs(part: Part, ids: Indices) -> Runs:
-    stored = part.stage.load(part.index, "lengths", "pieces")
-    lengths = stored["lengths"].astype(np.int64)
-    return Runs(lengths.cumsum() - lengths, lengths, ids[stored["pieces"]])
+    runs = stored_runs(part.stage.load(part.index, "lengths", "pieces"))
+    return replace(runs, labels=ids[runs.labels])
 
 
 def _chopped(runs: Runs, longest: Counts) -> Runs:

@@ -69,4 +69,4 @@ class Job:
 def _pieces_of(valid: Mask, *choices: Mask) -> list[Mask]:
     """The pixels of a core's chosen pieces, for each choice."""
     runs, _ = valid_pieces(np.ascontiguousarray(valid))
-    return [chosen[runs.labels].repeat(runs.lengths).reshape(valid.shape) for chosen in choices]
+    return [runs.paint(chosen, valid.shape) for chosen in choices]

@@ -99,9 +99,8 @@ def _enlarge(job: Job, clustered: Stage, task: Task) -> Arrays:
     main, read = None if view.main is None else view.main[None], color_reader(view.pixels, job.tone)
     image = Picture((1, *view.pixels.shape[:-1]), read, main, plan.metric(job.tone, bands), plan.settings.compactness)
     coarse = np.ascontiguousarray(whole["labels"][None, *_reduced(view.box, plan.steps)])
-    labels = enlarge(coarse, plan.steps, means, image, groups_of([image.shape[1:]]), plan.grid.cell, plan.tuning)[
-        0
-    ].astype(np.int32)
+    groups = groups_of([image.shape[1:]])
+    labels = enlarge(coarse, plan.steps, means, image, groups, plan.grid.cell, plan.tuning)[0].astype(np.int32)
     labels[labels == INVALID] = means.shape[1] + 1
     if view.main is not None:
         labels[~view.main] = INVALID

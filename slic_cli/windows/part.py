@@ -87,6 +87,12 @@ def store_runs(runs: Runs, pieces: Labels, count: int) -> Arrays:
     }
 
 
+def stored_runs(stored: Arrays) -> Runs:
+    """What `store_runs` stored, labelled by piece."""
+    lengths = stored["lengths"].astype(np.intp)
+    return Runs(lengths.cumsum() - lengths, lengths, stored["pieces"])
+
+
 def _faces(labels: Labels, inner: Window, island: int) -> dict[str, tuple[Labels, Labels]]:
     """For each face of the core that has a window beyond it: its labels, and the same where they go on beyond it."""
     faces = {}

@@ -15,7 +15,7 @@ from slic_cli.errors import ImageError
 from slic_cli.raster import Window
 from slic_cli.scratch import Arrays, Scratch, Stage
 from slic_cli.windows.layout import scattered, shape_of
-from slic_cli.windows.part import store_runs
+from slic_cli.windows.part import store_runs, stored_runs
 
 # The share of its superpixels that a window may change, in each round. A later round is only for what is left.
 SHARES = (0.02, 0.2, 1)
@@ -80,20 +80,19 @@ def _settle_part(rule: MergeRule, item: tuple[Part, int]) -> Arrays:
     """The window's new runs and colours. The pieces that are not free come first, in their old order."""
     part, change = item
     stored = part.stage.load(part.index, "lengths", "pieces", "colors")
-    old, lengths, colors = stored["pieces"], stored["lengths"].astype(np.intp), stored["colors"]
-    starts, involved = lengths.cumsum() - lengths, part.free.copy()
+    old, colors, involved = stored_runs(stored), stored["colors"], part.free.copy()
     if change > 0:  # only the largest can be cut, and leaving out the rest saves most of the time
-        area = np.bincount(old + 1, lengths, len(involved) + 1)[1:] * involved
+        area = np.bincount(old.labels + 1, old.lengths, len(involved) + 1)[1:] * involved
         involved[np.argsort(-area, kind="stable")[3 * change + 8 :]] = False
     staying = np.concatenate([np.flatnonzero(~part.free), np.flatnonzero(part.free & ~involved)])
 
     def as_map(chosen: Indices) -> Labels:
         ids = np.full(len(involved) + 1, INVALID, label_type(len(involved) + abs(change)))
         ids[chosen] = np.arange(len(chosen))
-        return ids[old].repeat(lengths).reshape(1, *shape_of(part.core))
+        return old.paint(ids, (1, *shape_of(part.core)))
 
     def run_colors(runs: Runs) -> Colors:
-        return np.asarray(colors[:, old[starts.searchsorted(runs.starts, "right") - 1]] * runs.lengths)
+        return np.asarray(colors[:, old.labels[old.starts.searchsorted(runs.starts, "right") - 1]] * runs.lengths)
 
     labels, rest, new_colors = as_map(np.flatnonzero(involved)), as_map(staying), colors[:, involved]
     while change:

@@ -51,10 +51,8 @@ def segment_window(job: Job, task: Task) -> Arrays:
         view = replace(view, main=reached)
     area = math.prod(shape) if view.main is None else int(np.count_nonzero(view.main))
     if not area:
-        bands = len(job.tone.colors(view.pixels.reshape(-1, view.pixels.shape[-1])[:1]))
-        part = make_part(
-            job, task.core, view, np.full(shape, INVALID, np.int32), np.zeros((bands, 0)), stitch_all=not plan.merges
-        )
+        nothing, no_colors = np.full(shape, INVALID, np.int32), np.zeros((job.tone.features, 0))
+        part = make_part(job, task.core, view, nothing, no_colors, stitch_all=not plan.merges)
         return part | {"movement": np.zeros(0)}
     seeds, count = _lattice_in(job, view), area / job.pixels_each
     if abs(seeds.shape[1] / plan.tuning.seeds_per_superpixel - count) < _SEED_TOLERANCE * count:
@@ -90,10 +88,10 @@ def _reaching(valid: Mask, core: Window, small: float) -> tuple[Mask, int]:
     runs, areas = valid_pieces(valid)
     if len(areas) <= 2:
         return valid, 0
-    piece, reaches = runs.expand(runs.labels.astype(np.int32)).reshape(valid.shape), np.zeros(len(areas), bool)
+    piece, reaches = runs.paint(np.arange(len(areas), dtype=np.int32), valid.shape), np.zeros(len(areas), bool)
     reaches[find_runs(np.ascontiguousarray(piece[core])).labels] = True
     reaches[0] = False
-    return reaches[runs.labels].repeat(runs.lengths).reshape(valid.shape), int(np.count_nonzero(areas[reaches] < small))
+    return runs.paint(reaches, valid.shape), int(np.count_nonzero(areas[reaches] < small))
 
 
 def _lattice_in(job: Job, view: View) -> Positions:

@@ -161,7 +161,7 @@ def test_gathered_planes(bands):
 def test_runs_expand_to_their_map(repeats):
     labels = RANDOM.integers(-1, 3, (5, 9), np.int32).repeat(repeats, axis=1)
     runs = find_runs(labels)
-    assert np.array_equal(runs.expand(runs.labels), labels.ravel())
+    assert np.array_equal(runs.paint(np.array([0, 1, 2, -1]), labels.shape), labels)
 
 
 def test_pairs_are_summed():
