@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from slic_cli.core.arrays import Positions
 from slic_cli.errors import ImageError, SettingError
-from slic_cli.pipeline import prepare, prepare_many, segment_many, segment_one
 from slic_cli.raster import ChannelAxis, Raster, from_array
 from slic_cli.result import Result
 from slic_cli.results import Batch
+from slic_cli.segmenting.memory import prepare, prepare_many, segment_many, segment_one
 from slic_cli.settings import Settings, reject_unknown
 
 _PLAIN_TYPES = (int, float, str, bool, type(None))

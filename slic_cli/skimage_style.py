@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from slic_cli.api import masked_raster
 from slic_cli.core import color
 from slic_cli.errors import ImageError, SettingError
-from slic_cli.pipeline import Prepared, choose_spacing, segment_one
 from slic_cli.raster import Array, Raster
+from slic_cli.segmenting.memory import Prepared, choose_spacing, segment_one
 from slic_cli.settings import LARGEST, SMALLEST, Settings
 
 # Without a sigma, larger images get the default's light blur. In smaller ones it would move borders that matter.

@@ -7,10 +7,10 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from slic_cli import outputs
-from slic_cli.batch.shelf import Line
-from slic_cli.io.inputs import Input
-from slic_cli.io.scene import Scene
+from slic_cli.batch.packed import Line
 from slic_cli.options import Reading, Writing
+from slic_cli.read.find.inputs import Input
+from slic_cli.read.scene import Scene
 from slic_cli.settings import Settings
 
 # The fields of `Reading` that shape the labels.

@@ -8,11 +8,12 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from slic_cli.batch import integrity
 from slic_cli.batch.config import Job, RunConfig, short_hash
 from slic_cli.batch.decide import Decision, FileState, decide
 from slic_cli.batch.records import Record, Resume, Sources, kind_of, parse
-from slic_cli.io import fingerprint, integrity
-from slic_cli.io.inputs import Input
+from slic_cli.read.find import fingerprint
+from slic_cli.read.find.inputs import Input
 
 CHANGED_MEANWHILE = "it changed while it was being read; run again once it is complete"
 

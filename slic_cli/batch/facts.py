@@ -12,8 +12,8 @@ from slic_cli.core.color import Tone
 from slic_cli.core.slic import ALGORITHM_VERSION
 from slic_cli.core.tones import choose_tone
 from slic_cli.errors import ImageError
-from slic_cli.io.header import Header
 from slic_cli.raster import Raster
+from slic_cli.read.header import Header
 from slic_cli.settings import Settings
 
 

@@ -14,13 +14,13 @@ from slic_cli.batch.records import Outcome, Sources
 from slic_cli.batch.staged import choose_mode, deliver_staged, labels_to_add_to
 from slic_cli.batch.store import Delivery, Store
 from slic_cli.errors import ImageError, RunError, UsageError
-from slic_cli.io.fingerprint import digest
-from slic_cli.io.header import Header
-from slic_cli.io.truth import Truth
-from slic_cli.pipeline import Prepared, prepare, segment_many, segment_one, stack_size
+from slic_cli.read.find.fingerprint import digest
+from slic_cli.read.header import Header
+from slic_cli.read.truth import Truth
 from slic_cli.regions import LabelledImage
 from slic_cli.result import Result
 from slic_cli.scratch import Runner, run_in_turn
+from slic_cli.segmenting.memory import Prepared, prepare, segment_many, segment_one, stack_size
 
 T = TypeVar("T")
 # Trouble with the output folder, which would recur for every image.

@@ -20,8 +20,8 @@ from typing import TypedDict
 
 from slic_cli import __version__, system
 from slic_cli.batch.config import short_hash
+from slic_cli.batch.packed import Line, Shelf
 from slic_cli.batch.records import FORMAT, INTERRUPTED, Entry, kind_of, parse
-from slic_cli.batch.shelf import Line, Shelf
 from slic_cli.errors import RunError, UsageError
 from slic_cli.options import KINDS
 

@@ -7,10 +7,10 @@ from functools import cache
 
 from slic_cli.batch.manifest import Manifest, folders_made
 from slic_cli.errors import UsageError
-from slic_cli.io.discover import Found, discover
-from slic_cli.io.inputs import Input
-from slic_cli.io.partners import Partners
 from slic_cli.options import Reading
+from slic_cli.read.find.discover import Found, discover
+from slic_cli.read.find.inputs import Input
+from slic_cli.read.find.partners import Partners
 
 
 def find_inputs(arguments: Iterable[str], reading: Reading, out: str | None = None, kinds: Iterable[str] = ()) -> Found:

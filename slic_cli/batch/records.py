@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, NotRequired, TypeAlias, TypedDict, 
 import orjson
 
 from slic_cli.batch.config import Job, RunConfig
-from slic_cli.batch.shelf import Line
+from slic_cli.batch.packed import Line
 
 FORMAT = 1
 INTERRUPTED = "interrupted"

@@ -15,14 +15,14 @@ from typing import Any, Self
 from slic_cli.batch import manifest, naming
 from slic_cli.batch.config import Job, RunConfig, short_hash
 from slic_cli.batch.manifest import Agenda, Manifest
-from slic_cli.batch.plan import Plan, predict_outcome
+from slic_cli.batch.packed import Shelf
 from slic_cli.batch.records import Entry, Outcome
 from slic_cli.batch.schedule import Progress, work_through
-from slic_cli.batch.shelf import Shelf
+from slic_cli.batch.worklist import Plan, predict_outcome
 from slic_cli.errors import SettingError, cannot_write
-from slic_cli.io import shared
-from slic_cli.io.partners import Partners
 from slic_cli.options import PATH, Reading, Running, Writing, check_together
+from slic_cli.read import shared
+from slic_cli.read.find.partners import Partners
 from slic_cli.settings import Settings, reject_unknown
 
 PathLike = str | os.PathLike[str]

@@ -16,10 +16,10 @@ from slic_cli.batch.records import Made, Sources
 from slic_cli.batch.store import Store
 from slic_cli.core.slic import ALGORITHM_VERSION
 from slic_cli.errors import ImageError
-from slic_cli.io.header import Header
-from slic_cli.io.scene import Scene
-from slic_cli.io.stored_labels import StoredLabels
+from slic_cli.read.header import Header
+from slic_cli.read.scene import Scene
 from slic_cli.scratch import Runner, Scratch
+from slic_cli.segmenting.stored import StoredLabels
 
 
 def choose_mode(scene: Scene, decision: Decision | None = None) -> Literal["memory", "windows", "frames"]:
@@ -27,7 +27,7 @@ def choose_mode(scene: Scene, decision: Decision | None = None) -> Literal["memo
         return "frames"
     if scene.header.chunks is None:  # spares a folder of photographs the import
         return "memory"
-    from slic_cli import windows
+    from slic_cli.segmenting import windows
 
     if decision and decision.stored_labels and decision.kept and decision.kept["algorithm"] == 1:
         return "memory"  # as the stored labels were made, whose file cannot be read in parts
@@ -80,7 +80,7 @@ def _write_windows(
     scratch: Scratch,
     temporary: Callable[[str, str], Path],
 ) -> tuple[Made, outputs.Plan]:
-    from slic_cli import windows
+    from slic_cli.segmenting import windows
 
     labels: StoredLabels | windows.WindowedLabels
     if decision.stored_labels is None:

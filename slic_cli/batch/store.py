@@ -16,10 +16,10 @@ from typing import NamedTuple
 from slic_cli import system
 from slic_cli.batch import disk, manifest
 from slic_cli.batch.config import Job, RunConfig, short_hash
+from slic_cli.batch.integrity import digest_if_any
 from slic_cli.batch.records import INTERRUPTED, Made, Outcome, Record, done_record, kind_of, new_record
 from slic_cli.errors import ImageError, RunError, cannot_write
-from slic_cli.io.fingerprint import digest
-from slic_cli.io.integrity import digest_if_any
+from slic_cli.read.find.fingerprint import digest
 
 # Trouble with one output's name. Any other trouble in writing would recur for every image.
 _BAD_NAME = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EILSEQ, errno.EINVAL, errno.ENOENT)

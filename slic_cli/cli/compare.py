@@ -30,7 +30,7 @@ def compare(inputs: tuple[str, ...], *, figure: str | None, as_json: bool, quiet
       slic compare imgs/ --truth labels/ -m 10 -m 30 --figure compare.png
     """
     from slic_cli.compare.comparison import Comparison
-    from slic_cli.compare.table import format_table
+    from slic_cli.compare.text import format_table
 
     console = Console(quiet=quiet)
     check_exist(inputs)

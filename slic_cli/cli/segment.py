@@ -56,7 +56,7 @@ def segment(
     3 the run could not go on.
     """
     from slic_cli.batch.run import Run
-    from slic_cli.io.discover import parse_list
+    from slic_cli.read.find.discover import parse_list
 
     started, console = time.perf_counter(), Console(quiet=quiet)
     check_exist(inputs)

@@ -12,19 +12,19 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from slic_cli.batch.naming import find_inputs
+from slic_cli.compare.excerpt import choose_part
 from slic_cli.compare.figure import Figure
-from slic_cli.compare.parts import choose_part
 from slic_cli.compare.rival import Trial, match_count, rival_for
 from slic_cli.errors import ImageError, SettingError
-from slic_cli.io.inputs import Input
-from slic_cli.io.partners import Partners
-from slic_cli.io.scene import Scene
-from slic_cli.io.truth import Truth
 from slic_cli.options import Reading
-from slic_cli.pipeline import prepare, segment_one
 from slic_cli.raster import Raster, pick_bands
+from slic_cli.read.find.inputs import Input
+from slic_cli.read.find.partners import Partners
+from slic_cli.read.scene import Scene
+from slic_cli.read.truth import Truth
 from slic_cli.regions import LabelledImage
 from slic_cli.regions.metrics import score
+from slic_cli.segmenting.memory import prepare, segment_one
 from slic_cli.settings import Settings
 
 METHODS = ("slic", "skimage", "skimage-matched")

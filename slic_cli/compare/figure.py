@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from PIL import Image, ImageDraw, ImageFont
 
-from slic_cli.compare.table import describe_setting
+from slic_cli.compare.text import describe_setting
 from slic_cli.errors import RunError, SettingError
 from slic_cli.preview import fitted_size, middle, scaled, with_borders
 from slic_cli.regions import LabelledImage

@@ -11,10 +11,10 @@ from skimage import segmentation
 
 from slic_cli.core import color
 from slic_cli.core.grid import relative_spacing
-from slic_cli.pipeline import Prepared
 from slic_cli.raster import Array, pick_bands
 from slic_cli.regions.metrics import pieces_of
-from slic_cli.regions.statistics import Regions
+from slic_cli.regions.runs import Regions
+from slic_cli.segmenting.memory import Prepared
 from slic_cli.settings import Settings
 from slic_cli.skimage_style import compactness_ratio
 

@@ -9,22 +9,22 @@ from pathlib import Path
 import numpy as np
 from isal import isal_zlib
 
-from slic_cli.io.header import whole
-from slic_cli.io.scene import Scene
-from slic_cli.io.sinks import tiff
-from slic_cli.io.sinks.arrays import Pieces, write_npy
-from slic_cli.io.sinks.cells import Cells
-from slic_cli.io.truth import Truth
 from slic_cli.outputs import joining, kinds
 from slic_cli.outputs.memory import Product
 from slic_cli.outputs.plan import Plan
 from slic_cli.outputs.staging import Temporary, stage_tag
-from slic_cli.pipeline import prepare_many, segment_many
 from slic_cli.raster import Array
+from slic_cli.read.header import whole
+from slic_cli.read.scene import Scene
+from slic_cli.read.truth import Truth
 from slic_cli.regions.labelled import LabelledImage
 from slic_cli.regions.stacked import stacked_features, stacked_graph
 from slic_cli.regions.windowed import StoredLabels
 from slic_cli.scratch import Arrays, Scratch, Stage
+from slic_cli.segmenting.memory import prepare_many, segment_many
+from slic_cli.write import tiff
+from slic_cli.write.arrays import Pieces, write_npy
+from slic_cli.write.cells import Cells
 
 _CHUNK_PIXELS, _CHUNK_BYTES, _CHUNK_FRAMES = 1 << 20, 1 << 25, 2048
 

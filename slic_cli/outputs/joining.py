@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from slic_cli.io.sinks.arrays import Pieces, write_npz
-from slic_cli.io.sinks.table import table_header, table_rows
 from slic_cli.raster import Array
 from slic_cli.scratch import Arrays, Stage
+from slic_cli.write.arrays import Pieces, write_npz
+from slic_cli.write.csv import table_header, table_rows
 
 _SAME_IN_EVERY_PART = ("feature_names", "class_names")
 

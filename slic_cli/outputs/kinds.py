@@ -7,14 +7,14 @@ from typing import Protocol
 import numpy as np
 
 from slic_cli.errors import ImageError
-from slic_cli.io.sinks.cells import Cells
-from slic_cli.io.truth import Truth, class_colors
 from slic_cli.options import Writing
 from slic_cli.outputs import plan as files
 from slic_cli.outputs.plan import Plan
 from slic_cli.raster import Array
+from slic_cli.read.truth import Truth, class_colors
 from slic_cli.regions.classes import Classes, snapped_type
 from slic_cli.regions.render import Color
+from slic_cli.write.cells import Cells
 
 
 class View(Protocol):

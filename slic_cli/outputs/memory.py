@@ -4,17 +4,17 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from slic_cli.io.sinks.arrays import encode_npz
-from slic_cli.io.sinks.raster import bytes_written, encode_raster
-from slic_cli.io.sinks.table import encode_table
-from slic_cli.io.sinks.vectors import pack_features, write_features
-from slic_cli.io.truth import Truth
 from slic_cli.outputs import kinds
 from slic_cli.outputs.plan import Plan
 from slic_cli.raster import Array
+from slic_cli.read.truth import Truth
 from slic_cli.regions.classes import Classes
 from slic_cli.regions.labelled import LabelledImage
 from slic_cli.regions.render import Color
+from slic_cli.write.arrays import encode_npz
+from slic_cli.write.csv import encode_table
+from slic_cli.write.raster import bytes_written, encode_raster
+from slic_cli.write.vectors import pack_features, write_features
 
 _POLYGONS_AT_ONCE = 1 << 14
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from slic_cli.io.header import Placement, whole
-from slic_cli.io.sinks.cells import Cells
-from slic_cli.io.sinks.tiff import encode_tiff
 from slic_cli.outputs.staging import SharedTable
 from slic_cli.outputs.tiling import Layer, Tiling, add_overviews, write_layer
 from slic_cli.raster import Array, Window
+from slic_cli.read.header import Placement, whole
 from slic_cli.regions.windowed import StoredLabels
 from slic_cli.scratch import Arrays, Scratch
+from slic_cli.write.cells import Cells
+from slic_cli.write.tiff import encode_tiff
 
 
 def write_painted(

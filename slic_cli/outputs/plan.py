@@ -6,11 +6,11 @@ from typing import Any, Literal
 import numpy as np
 
 from slic_cli.errors import ImageError
-from slic_cli.io.header import Header, Placement
-from slic_cli.io.sinks.raster import ZARR
-from slic_cli.io.sinks.shapes import system_of
 from slic_cli.options import Writing
+from slic_cli.read.header import Header, Placement
 from slic_cli.settings import Settings
+from slic_cli.write.raster import ZARR
+from slic_cli.write.shapes import system_of
 
 _JPEG_LONGEST = 65_500
 _SCAN_EXTENSIONS = {"nifti": ".nii.gz", "nrrd": ".nrrd", "metaimage": ".nrrd", "dicom": ".nrrd"}

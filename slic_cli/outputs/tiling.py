@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from slic_cli.io.header import Placement, shape_of
-from slic_cli.io.sinks.cells import Cells
-from slic_cli.io.sinks.deflate import deflate, inflate
-from slic_cli.io.sinks.raster import write_tiles
-from slic_cli.io.sinks.tiled_tiff import TileStream
-from slic_cli.io.sinks.tiles import Pyramid, Tiles, cut_tiles
 from slic_cli.raster import Array, Window
+from slic_cli.read.header import Placement, shape_of
 from slic_cli.scratch import Arrays, Scratch, Stage
+from slic_cli.write.cells import Cells
+from slic_cli.write.deflate import deflate, inflate
+from slic_cli.write.raster import write_tiles
+from slic_cli.write.tiled_tiff import TileStream
+from slic_cli.write.tiles import Pyramid, Tiles, cut_tiles
 
 _WINDOW_PIXELS, _WINDOW_BYTES = 1 << 22, 1 << 26
 

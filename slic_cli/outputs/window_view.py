@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from slic_cli.core.color import Tone
-from slic_cli.io.scene import Scene
-from slic_cli.io.truth import Truth
 from slic_cli.outputs.staging import SharedTable
 from slic_cli.raster import Array, Raster, Window
+from slic_cli.read.scene import Scene
+from slic_cli.read.truth import Truth
 from slic_cli.regions.classes import Classes
 from slic_cli.regions.render import Color, Pen, outlines, visible
 from slic_cli.regions.windowed import StoredLabels, WindowedTable

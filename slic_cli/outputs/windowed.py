@@ -15,20 +15,20 @@ from functools import partial
 import numpy as np
 
 from slic_cli.core.color import Tone
-from slic_cli.io.scene import Scene
-from slic_cli.io.sinks.cells import MASK, Cells
-from slic_cli.io.sinks.tiled_tiff import is_geotiff
-from slic_cli.io.sinks.vectors import pack_features, write_features
 from slic_cli.outputs import joining, kinds
 from slic_cli.outputs.plan import Plan
 from slic_cli.outputs.staging import SharedTable, Temporary, stage_tag
 from slic_cli.outputs.tiling import Layer, Tiling, add_overviews, write_layer
 from slic_cli.outputs.window_view import Sources, WindowView
 from slic_cli.raster import Raster, Window
+from slic_cli.read.scene import Scene
 from slic_cli.regions.render import Pen, display_tone
 from slic_cli.regions.windowed import StoredLabels, WindowedTable, measure_windows
 from slic_cli.regions.windowed_polygons import Outlines, trace_windows
 from slic_cli.scratch import Arrays, Scratch, Stage
+from slic_cli.write.cells import MASK, Cells
+from slic_cli.write.tiled_tiff import is_geotiff
+from slic_cli.write.vectors import pack_features, write_features
 
 _RENDERS, _WITH_BORDERS = {"mean", "overlay", "mosaic"}, {"overlay", "mosaic", "borders"}
 _SAMPLE_PIXELS = 1 << 20

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slic_cli.paint.table import Column
+from slic_cli.paint.column import Column
 from slic_cli.raster import Array
 
 # Types for whole numbers, smallest first, each with a nodata value at one end of its range.

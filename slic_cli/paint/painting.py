@@ -10,17 +10,17 @@ from pathlib import Path
 import numpy as np
 
 from slic_cli import system
+from slic_cli.batch.finished import options_of, read_results, stored_labels
 from slic_cli.batch.records import Record
-from slic_cli.batch.results import options_of, read_results, stored_labels
 from slic_cli.errors import ImageError, UsageError
-from slic_cli.io.sinks.table import encode_table
-from slic_cli.io.source import open_stored
-from slic_cli.io.stored_labels import StoredLabels
 from slic_cli.outputs.painted import write_painted
 from slic_cli.paint.coding import Coding
-from slic_cli.paint.table import Column, read_column
+from slic_cli.paint.column import Column, read_column
+from slic_cli.read.source import open_stored
 from slic_cli.scratch import Scratch
-from slic_cli.windows import needs_windows
+from slic_cli.segmenting.stored import StoredLabels
+from slic_cli.segmenting.windows import needs_windows
+from slic_cli.write.csv import encode_table
 
 LEGEND = "classes.csv"
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from slic_cli.errors import ImageError
 from slic_cli.raster import Array, as_classes, describe
-from slic_cli.regions.statistics import Regions, group_starts, sum_by_pair
+from slic_cli.regions.runs import Regions, group_starts, sum_by_pair
 from slic_cli.regions.table import Columns
 
 

@@ -10,7 +10,7 @@ from slic_cli.core.kernels.runs import components
 from slic_cli.raster import Array
 from slic_cli.regions.classes import name_table
 from slic_cli.regions.hierarchy import coarser_parents
-from slic_cli.regions.statistics import Regions, stable_order
+from slic_cli.regions.runs import Regions, stable_order
 from slic_cli.regions.table import AXIS_NAMES, Columns
 from slic_cli.regions.tally import Tally
 from slic_cli.settings import Settings

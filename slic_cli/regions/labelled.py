@@ -18,7 +18,7 @@ from slic_cli.regions.median import medians
 from slic_cli.regions.polygons import polygons_of
 from slic_cli.regions.pooling import pool
 from slic_cli.regions.render import Color, Pen, as_picture, display_tone, outlines, shown_means, visible
-from slic_cli.regions.statistics import Regions
+from slic_cli.regions.runs import Regions
 from slic_cli.regions.table import Columns, feature_columns, parse_statistics
 from slic_cli.regions.tally import Tally, Wanted, band_sums, colors_of, tally
 from slic_cli.settings import COUNT, LARGEST, Settings, between

@@ -10,7 +10,7 @@ import numpy as np
 
 from slic_cli.core.faces import find_runs
 from slic_cli.raster import Array, Raster
-from slic_cli.regions.statistics import Regions
+from slic_cli.regions.runs import Regions
 from slic_cli.regions.tally import numbers_of
 
 

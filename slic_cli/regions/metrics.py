@@ -14,7 +14,7 @@ from slic_cli.errors import ImageError
 from slic_cli.raster import Array
 from slic_cli.regions.classes import overlaps
 from slic_cli.regions.render import border_mask
-from slic_cli.regions.statistics import Regions
+from slic_cli.regions.runs import Regions
 
 # A true border counts as found within this share of the image's diagonal.
 _RECALL_TOLERANCE = 0.0025

@@ -13,8 +13,8 @@ from slic_cli.core.faces import INVALID
 from slic_cli.errors import ImageError
 from slic_cli.raster import Array
 from slic_cli.regions.rings import Rings, Vertices, coordinates, key_of
+from slic_cli.regions.runs import group_starts, ranges, stable_order
 from slic_cli.regions.simplify import simplified
-from slic_cli.regions.statistics import group_starts, ranges, stable_order
 
 _EAST, _SOUTH, _WEST, _NORTH = range(4)
 _LOW_HALF = (1 << 32) - 1

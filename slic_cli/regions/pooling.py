@@ -7,7 +7,7 @@ import numpy as np
 from slic_cli.core.faces import unravel
 from slic_cli.errors import SettingError
 from slic_cli.raster import Array, describe
-from slic_cli.regions.statistics import Regions, ranges
+from slic_cli.regions.runs import Regions, ranges
 
 
 def pool(regions: Regions, values: Array) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 from slic_cli.core.faces import INVALID
 from slic_cli.raster import Array
 from slic_cli.regions.rings import Rings, Vertices, coordinates, key_of
-from slic_cli.regions.statistics import ranges
+from slic_cli.regions.runs import ranges
 
 
 def margin_for(tolerance: float) -> int:

@@ -12,7 +12,7 @@ from slic_cli.regions.classes import Classes, class_columns, count_votes, with_n
 from slic_cli.regions.graph import edge_arrays, node_arrays, touching
 from slic_cli.regions.labelled import LabelledImage, Statistics, Truth
 from slic_cli.regions.median import medians
-from slic_cli.regions.statistics import Regions, group_starts
+from slic_cli.regions.runs import Regions, group_starts
 from slic_cli.regions.table import Columns, feature_columns, parse_statistics
 from slic_cli.regions.tally import Colors, Tally, Wanted, colors_of, join, tally
 

@@ -22,7 +22,7 @@ from slic_cli.core.color import Tone
 from slic_cli.core.faces import along, unravel
 from slic_cli.core.kernels.select import gather_planes
 from slic_cli.raster import Array, Raster
-from slic_cli.regions.statistics import Regions, group_starts, ranges
+from slic_cli.regions.runs import Regions, group_starts, ranges
 
 Tally: TypeAlias = dict[str, Array]
 # Gives (features, n) working colours for n pixels, from their (bands, n) values or else their flat indices.

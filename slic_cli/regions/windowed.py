@@ -28,7 +28,7 @@ from slic_cli.regions.classes import (
 from slic_cli.regions.graph import edge_arrays, node_arrays, parents_of, touching
 from slic_cli.regions.median import Histogram, histogram, median_of_parts
 from slic_cli.regions.render import as_picture, shown_means
-from slic_cli.regions.statistics import Regions, sum_by_pair
+from slic_cli.regions.runs import Regions, sum_by_pair
 from slic_cli.regions.table import Columns, bands_with_blanks, feature_columns, parse_statistics
 from slic_cli.regions.tally import Tally, Wanted, colors_of, join, select, tally
 from slic_cli.scratch import Arrays, Scratch, Stage

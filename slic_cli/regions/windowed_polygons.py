@@ -10,8 +10,8 @@ from slic_cli.core.faces import INVALID, find_runs
 from slic_cli.raster import Array, Window
 from slic_cli.regions.polygons import find_vertices, require_flat, trace
 from slic_cli.regions.rings import Vertices
+from slic_cli.regions.runs import group_starts
 from slic_cli.regions.simplify import margin_for
-from slic_cli.regions.statistics import group_starts
 from slic_cli.regions.windowed import StoredLabels, block_size, windows_by_block
 from slic_cli.scratch import Arrays, Scratch, Stage
 

@@ -10,13 +10,13 @@ from typing import NotRequired, TypedDict, cast
 
 import numpy as np
 
-from slic_cli.batch import results
+from slic_cli.batch import finished
 from slic_cli.batch.config import short_hash
 from slic_cli.batch.manifest import REPORT_FOLDER
 from slic_cli.batch.records import Record
 from slic_cli.errors import ImageError
 from slic_cli.report.encoding import encode_labels, encode_picture, encode_thumbnail
-from slic_cli.report.parts import Part, Plane
+from slic_cli.report.panels import Part, Plane
 from slic_cli.report.restore import restore
 from slic_cli.report.saved import saved_part
 from slic_cli.report.summary import text
@@ -60,7 +60,7 @@ class Card(TypedDict):
 
 def card_id(record: Record) -> str:
     """Changes whenever the pictures would, so that a second report can reuse the first one's."""
-    return short_hash(f"{_VERSION} {results.content_key(record)}")
+    return short_hash(f"{_VERSION} {finished.content_key(record)}")
 
 
 def make_card(out: str, record: Record, run: Runner = run_in_turn) -> Card:

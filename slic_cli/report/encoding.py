@@ -10,7 +10,7 @@ from PIL import ExifTags, Image, ImageOps
 from slic_cli.core.faces import find_runs
 from slic_cli.preview import fitted_size, scaled_labels, with_borders
 from slic_cli.raster import Array
-from slic_cli.report.parts import as_image
+from slic_cli.report.panels import as_image
 
 THUMBNAIL_SIDE = 240
 _START_OF_SCAN, _END_OF_IMAGE, _COMMENT = 0xDA, b"\xff\xd9", 0xFE

@@ -14,14 +14,14 @@ import jinja2
 from joblib import cpu_count
 
 from slic_cli import system
+from slic_cli.batch.finished import read_results
 from slic_cli.batch.manifest import MANIFEST, REPORT_FOLDER
 from slic_cli.batch.processes import process_pool
 from slic_cli.batch.records import Record
-from slic_cli.batch.results import read_results
 from slic_cli.errors import RunError, UsageError, cannot_write
 from slic_cli.raster import describe
 from slic_cli.report.cards import OWN_FILE, Card, card_id, make_card
-from slic_cli.report.parts import Plane
+from slic_cli.report.panels import Plane
 from slic_cli.report.restore import SCRATCH_PREFIX, is_large
 from slic_cli.report.summary import group_failures, options_of, own_options, text
 from slic_cli.scratch import Task

@@ -11,28 +11,28 @@ from pathlib import Path
 
 import numpy as np
 
-from slic_cli.batch import results
+from slic_cli.batch import finished
 from slic_cli.batch.manifest import REPORT_FOLDER
 from slic_cli.batch.records import Record
 from slic_cli.core.color import Tone, plain
 from slic_cli.core.slic import ALGORITHM_VERSION
 from slic_cli.errors import ImageError, SettingError
-from slic_cli.io import fingerprint
-from slic_cli.io.file import File
-from slic_cli.io.partners import Partners
-from slic_cli.io.scene import Scene
-from slic_cli.io.source import Source, open_stored
-from slic_cli.io.stored_labels import StoredLabels
 from slic_cli.outputs.tiling import Tiling
-from slic_cli.pipeline import prepare, segment_one
 from slic_cli.raster import Array, Raster, Window
+from slic_cli.read.file import File
+from slic_cli.read.find import fingerprint
+from slic_cli.read.find.partners import Partners
+from slic_cli.read.scene import Scene
+from slic_cli.read.source import Source, open_stored
 from slic_cli.regions.labelled import LabelledImage
 from slic_cli.regions.metrics import explained_variation
 from slic_cli.regions.render import display_tone, visible
 from slic_cli.regions.windowed import measure_windows
-from slic_cli.report.parts import MOST_PIXELS, Part, Plane, assemble, close_up_box, shrink
+from slic_cli.report.panels import MOST_PIXELS, Part, Plane, assemble, close_up_box, shrink
 from slic_cli.report.score import score_of_features
 from slic_cli.scratch import Arrays, Runner, Scratch
+from slic_cli.segmenting.memory import prepare, segment_one
+from slic_cli.segmenting.stored import StoredLabels
 
 SCRATCH_PREFIX = ".scratch-"
 # An image with more values than this is read in windows, if its files allow that.
@@ -55,7 +55,7 @@ def is_large(plane: Plane, bands: int) -> bool:
 def restore(out: str, record: Record, run: Runner) -> Restored:
     """Raises ImageError if the input or the labels cannot be had. `run` does the windows of a large image."""
     plane = Plane.of(record)
-    with results.reopen_scene(out, record) as scene:
+    with finished.reopen_scene(out, record) as scene:
         header = scene.header
         if header.shape != plane.image_shape:
             raise ImageError("the input is read differently now: run slic segment with --overwrite")
@@ -63,7 +63,7 @@ def restore(out: str, record: Record, run: Runner) -> Restored:
         has_labels = "labels" in record["outputs"] and os.path.exists(os.path.join(out, record["outputs"]["labels"]))
         if not has_labels and not in_windows:
             return _in_memory(_segment_again(scene, record), plane, scene)
-        labels = results.stored_labels(out, record)
+        labels = finished.stored_labels(out, record)
         if in_windows and is_read_in_parts(labels):
             with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=os.path.join(out, REPORT_FOLDER)) as folder:
                 return _in_windows(scene, labels, record, Scratch(Path(folder), run))

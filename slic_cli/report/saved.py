@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from slic_cli.batch import results
+from slic_cli.batch import finished
 from slic_cli.batch.records import Record
 from slic_cli.errors import ImageError
 from slic_cli.outputs.tiling import Tiling
 from slic_cli.raster import Array, Window
-from slic_cli.report.parts import Part, Plane, assemble, shrink
+from slic_cli.report.panels import Part, Plane, assemble, shrink
 from slic_cli.report.restore import is_read_in_parts, open_output
 from slic_cli.scratch import Arrays
 
@@ -47,7 +47,7 @@ def _boxes(plane: Plane, in_parts: bool = True) -> list[Window]:
 
 
 def _label_reader(out: str, record: Record, plane: Plane) -> _ReadIds:
-    labels = results.stored_labels(out, record)
+    labels = finished.stored_labels(out, record)
     if is_read_in_parts(labels):
         return lambda box: labels.read(plane.window(box)).reshape(box[0].stop - box[0].start, -1)
     return labels.read(plane.window()).reshape(plane.shape[-2:]).__getitem__
@@ -79,6 +79,6 @@ def _may_show_hidden_pixels(out: str, record: Record) -> bool:
     made = record["resume"]["made"]
     if made["algorithm"] > 1:
         return False
-    with contextlib.suppress(ImageError), results.reopen_scene(out, record) as scene:
+    with contextlib.suppress(ImageError), finished.reopen_scene(out, record) as scene:
         return made["mask"] is not None or (scene.header.may_have_gaps and scene.read().valid is not None)
     return True

@@ -13,8 +13,8 @@ import pytest
 from slic_cli import system
 from slic_cli.batch import capacity
 from slic_cli.batch.config import Job, RunConfig
-from slic_cli.io.inputs import Input
 from slic_cli.options import Reading, Writing
+from slic_cli.read.find.inputs import Input
 from slic_cli.settings import Settings
 from tests.support import (
     contents,

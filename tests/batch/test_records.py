@@ -5,8 +5,8 @@ import pytest
 import rasterio
 
 from slic_cli import segment_files
+from slic_cli.batch.finished import read_results
 from slic_cli.batch.manifest import append
-from slic_cli.batch.results import read_results
 from slic_cli.errors import RunError
 from tests.support import crops, disc, manifest, save, slic
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from slic_cli.batch.results import read_results, reopen_scene, stored_labels
-from slic_cli.batch.shelf import Shelf
+from slic_cli.batch.finished import read_results, reopen_scene, stored_labels
+from slic_cli.batch.packed import Shelf
 from tests.support import contents, crops, disc, lines, load, manifest, photo, posix_only, save, slic
 
 STORED = Path(__file__).parent / "format_1"

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from slic_cli import segment
-from slic_cli.io.scene import open_scene
 from slic_cli.options import Reading
+from slic_cli.read.scene import open_scene
 from slic_cli.regions.metrics import pieces_of, score
 from tests.benchmarks import peers
 from tests.benchmarks.timing import SLIC, execute, race

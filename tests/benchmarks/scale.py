@@ -9,7 +9,7 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-from slic_cli.io.sinks.png import encode_png
+from slic_cli.write.png import encode_png
 from tests.benchmarks.timing import SLIC, execute, peak_bytes, race, seconds
 from tests.support import ball, load
 

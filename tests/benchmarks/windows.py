@@ -10,7 +10,7 @@ import numpy as np
 import tifffile
 
 from slic_cli.regions.metrics import explained_variation
-from slic_cli.regions.statistics import Regions
+from slic_cli.regions.runs import Regions
 from tests.benchmarks.timing import SLIC, seconds_and_memory
 from tests.support import load
 

@@ -6,8 +6,8 @@ from scipy import ndimage
 
 from slic_cli import segment, segment_batch
 from slic_cli.core.slic import slic
-from slic_cli.pipeline import prepare, segment_many, segment_one
 from slic_cli.raster import Raster
+from slic_cli.segmenting.memory import prepare, segment_many, segment_one
 from slic_cli.settings import Settings
 from tests.support import INSIDE, SAMPLES, areas, assert_connected, assert_promises, ball, disc, leak, photo
 
@@ -152,7 +152,9 @@ def test_nor_do_images_of_other_shapes(seed, monkeypatch):
     options = [{}, {}, {"follow_detail": True}, {"sigma": 1}, {"cleanup": "largest"}, {"cleanup": "none"}][seed % 7 % 6]
     options |= {"size": random.choice([4, 7, 11, 17, 45])} if seed % 2 else {"n_segments": random.choice([9, 60, 200])}
     alone = [segment(one, mask=mask, channel_axis=-1, **options) for one, mask in zip(pixels, masks, strict=True)]
-    monkeypatch.setattr("slic_cli.pipeline.slic", lambda stack, plan: stacks.append(stack) or slic(stack, plan))
+    monkeypatch.setattr(
+        "slic_cli.segmenting.memory.slic", lambda stack, plan: stacks.append(stack) or slic(stack, plan)
+    )
     for one, together in zip(alone, segment_batch(pixels, mask=masks, channel_axis=-1, **options), strict=True):
         assert np.array_equal(one.labels, together.labels)
         assert np.array_equal(one.centers, together.centers)

@@ -7,9 +7,9 @@ from scipy import ndimage
 from skimage import measure
 
 from slic_cli import ImageError, segment
-from slic_cli.pipeline import prepare, segment_one
 from slic_cli.raster import Raster
 from slic_cli.regions.metrics import pieces_of, score
+from slic_cli.segmenting.memory import prepare, segment_one
 from slic_cli.settings import Settings
 from tests.support import areas, assert_promises, data_folder, disc, leak, photo
 

@@ -4,10 +4,10 @@ import numpy as np
 import rasterio
 
 from slic_cli import outputs
-from slic_cli.io.scene import open_scene
 from slic_cli.options import Reading, Writing
-from slic_cli.pipeline import prepare, segment_one
+from slic_cli.read.scene import open_scene
 from slic_cli.scratch import Scratch, run_in_turn
+from slic_cli.segmenting.memory import prepare, segment_one
 from slic_cli.settings import Settings
 
 UTM = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 5e5, 0, -10, 4e6)}

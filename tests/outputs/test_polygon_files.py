@@ -14,8 +14,8 @@ from rasterio.warp import transform_geom
 
 from slic_cli import outputs
 from slic_cli.errors import ImageError
-from slic_cli.io.sinks import tiles
 from slic_cli.outputs import memory, tiling
+from slic_cli.write import tiles
 from tests.outputs.making import UTM, Maker, assert_same_arrays, geotiff
 from tests.outputs.test_placement import PLACES
 from tests.support import INSIDE, disc, save

@@ -7,12 +7,12 @@ import pytest
 import rasterio
 import tifffile
 
-from slic_cli.io.scene import Scene
-from slic_cli.io.sinks import tiff, tiles
 from slic_cli.options import KINDS
 from slic_cli.outputs import tiling
 from slic_cli.outputs.painted import write_painted
+from slic_cli.read.scene import Scene
 from slic_cli.scratch import Scratch
+from slic_cli.write import tiff, tiles
 from tests.outputs.making import UTM, ArrayLabels, Maker, arrays, assert_same_arrays, geotiff, pixels_of, table
 from tests.support import ball, load, photo, save
 

@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 import tifffile
 
-from slic_cli.batch.results import read_results
+from slic_cli.batch.finished import read_results
 from slic_cli.outputs import tiling
-from slic_cli.report import parts, restore
+from slic_cli.report import panels, restore
 from slic_cli.scratch import run_in_turn
 from tests.report.looking import cards, report, seen
 from tests.support import ball, load, photo, save, slic
@@ -87,7 +87,7 @@ def test_memory_stays_far_below_the_size_of_the_image(here, monkeypatch):
     tifffile.imwrite("a.tif", image, tile=(256, 256))
     slic("segment", "a.tif", "--out", "out", "--size", 100, "--window", 1024, "--save", "labels", "-j", 1)
     for name, limit in (("MOST_PIXELS", 1 << 16), ("_REDUCED_PIXELS", 1 << 16), ("_CLOSE_UP_SIDE", 256)):
-        monkeypatch.setattr(parts, name, limit)
+        monkeypatch.setattr(panels, name, limit)
     tracemalloc.start()
     try:
         whole, _ = restored(monkeypatch).parts
@@ -103,7 +103,7 @@ def test_pieces_of_any_windows_make_the_whole_and_leave_hidden_pixels_out():
     picture = np.where(ids[..., None] < 0, 255, [10, 20, 30]).astype(np.uint8)
     boxes = [np.s_[a:b, c:d] for a, b in ((0, 17), (17, 19), (19, 50)) for c, d in ((0, 33), (33, 70))]
     covered = np.zeros((13, 18), int)
-    for piece in filter(None, (parts.shrink(picture[box], ids[box], box, 4) for box in boxes)):
+    for piece in filter(None, (panels.shrink(picture[box], ids[box], box, 4) for box in boxes)):
         (top, left), (rows, columns) = piece["shown_corner"], piece["shown_ids"].shape
         covered[top : top + rows, left : left + columns] += 1
         assert np.abs(piece["shown_picture"][piece["shown_ids"] >= 0] - np.array([10, 20, 30])).max() <= 3

@@ -10,12 +10,12 @@ from scipy import ndimage
 from skimage import measure
 
 from slic_cli import segment
-from slic_cli.io.scene import Scene, open_scene
 from slic_cli.options import Reading
+from slic_cli.read.scene import Scene, open_scene
 from slic_cli.regions.metrics import explained_variation, pieces_of
 from slic_cli.scratch import Scratch
+from slic_cli.segmenting.windows import segment_windows
 from slic_cli.settings import Settings
-from slic_cli.windows import segment_windows
 from tests.support import areas, assert_connected, assert_promises, ball, photo, stairs
 
 
@@ -164,9 +164,9 @@ def test_a_thin_mask_works_as_in_memory(in_windows, name, count, window, share):
 
 @pytest.mark.parametrize("name", THIN_MASKS)
 def test_superpixels_are_cut_across_windows_where_no_window_can_do_it(in_windows, monkeypatch, name):
-    monkeypatch.setattr("slic_cli.windows.count.settle", lambda parts, change, *_: (parts, change))
-    monkeypatch.setattr("slic_cli.windows.count._SLIVER", 8)
-    monkeypatch.setattr("slic_cli.windows.segment._COPY_BYTES", 0)
+    monkeypatch.setattr("slic_cli.segmenting.windows.count.settle", lambda parts, change, *_: (parts, change))
+    monkeypatch.setattr("slic_cli.segmenting.windows.count._SLIVER", 8)
+    monkeypatch.setattr("slic_cli.segmenting.windows.segment._COPY_BYTES", 0)
     mask = THIN_MASKS[name]
     assert_promises(in_windows(np.zeros(mask.shape, np.uint8), 100, mask, n_segments=60).read(), 60, mask)
 

@@ -1,1 +1,0 @@
-"""Paths in and arrays out, and back."""

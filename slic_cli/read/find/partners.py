@@ -1,0 +1,105 @@
+"""Finds each image's mask or truth: one file for all, a folder paired by name, or a pattern."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+from slic_cli.errors import ImageError, SettingError
+from slic_cli.read.find.archives import is_archive
+from slic_cli.read.find.dicom_series import hold_a_volume
+from slic_cli.read.find.inputs import Input, absolute, is_store, locate, split_extension
+from slic_cli.read.find.walking import Walker
+from slic_cli.read.formats import EXTENSIONS, VECTOR_EXTENSIONS
+from slic_cli.read.guard import explained
+
+_NAME = "{name}"
+_PARTNER_EXTENSIONS = EXTENSIONS | {".mat", ".npz", *VECTOR_EXTENSIONS}
+
+
+class Partners:
+    """`folder` holds the partners, and is None if there is one for all. `field` is --truth-field."""
+
+    def __init__(self, role: str, path: str | None, field: str | None = None) -> None:
+        self._role, self._path, self._field = role, path, field
+        self._single: Input | None = None
+        self._by_name: dict[str, list[Input]] = defaultdict(list)
+        self.folder: str | None = None
+        if path is None:
+            return
+        self._is_pattern = _NAME in path
+        top = (os.path.dirname(path.partition(_NAME)[0]) or os.curdir) if self._is_pattern else path
+        if not os.path.exists(top):
+            raise SettingError(role, f"names {top}, which does not exist")
+        if not self._is_pattern and _is_one_image(path):
+            self._single = locate(path)
+            return
+        self.folder = top
+        rest = path if top == os.curdir and not path.startswith(top) else path[len(top) :]
+        self._pair(top, rest.replace(os.sep, "/").lstrip("/"))
+
+    def _pair(self, top: str, pattern: str) -> None:
+        extensions = _PARTNER_EXTENSIONS | ({split_extension(pattern)[1]} if self._is_pattern else set())
+        walker = Walker(extensions, keep_all=True)
+        first, *others = map(re.escape, pattern.split(_NAME))
+        matches = re.compile(first + "(?P<name>.+)" + "(?P=name)".join(others), re.DOTALL).fullmatch
+        for one in walker.walk(Input("", top, absolute(top))):
+            if not self._is_pattern:
+                self._by_name[one.stem].append(one)
+            elif found := matches(one.name):
+                self._by_name[found["name"]].append(one)
+        if walker.unreadable and not self._by_name:
+            raise SettingError(self._role, f"names {top}: {walker.unreadable[0][1]}")
+
+    def find(self, image: Input) -> Input | None:
+        if self.folder is None:
+            return self._single
+        # a.ome.tif also goes with a.png.
+        options = self._by_name.get(image.stem) or self._by_name.get(image.stem.removesuffix(".ome"), [])
+        options = [one for one in options if one.name == image.name] or options
+        options = [one for one in options if one.extension != ".json"] or options
+        if not options:
+            pattern = str(self._path).replace(_NAME, image.stem)
+            wanted = pattern if self._is_pattern else f"{image.stem}.* in {self._path}"
+            raise ImageError(f"it has no {self._role}: there is no {wanted}")
+        if len(options) > 1:
+            raise ImageError(f"its {self._role} may be {' or '.join(sorted(one.path for one in options))}; keep one")
+        if self._role == "truth" and options[0].extension in VECTOR_EXTENSIONS:
+            return options[0]._replace(classes=self._class_names)
+        return options[0]
+
+    @cached_property
+    def _class_names(self) -> tuple[str, ...]:
+        """The text classes in all the polygon files, so that a class has one number in every image."""
+        from slic_cli.read.polygon_files import read_polygons  # slow to import
+
+        names: set[str] = set()
+        for one in (one for options in self._by_name.values() for one in options):
+            if one.extension in VECTOR_EXTENSIONS:
+                try:
+                    with explained():
+                        names.update((read_polygons(one, True, self._field).names or {}).values())
+                except ImageError:
+                    continue  # its own image will say why
+        return tuple(sorted(names))
+
+    def others(self, inputs: Iterable[Input]) -> list[Input]:
+        """The inputs but for those that a pattern makes the partner of another, as a_mask.png is of a.png."""
+        inputs = list(inputs)
+        if self.folder is None or not self._is_pattern:
+            return inputs
+        taken = {
+            partner.location
+            for image in inputs
+            for partner in self._by_name.get(image.stem, ())
+            if partner.location != image.location
+        }
+        return [image for image in inputs if image.location not in taken]
+
+
+def _is_one_image(path: str) -> bool:
+    if not os.path.isdir(path):
+        return not is_archive(path)
+    slices = (os.path.join(path, leaf) for leaf in sorted(os.listdir(path)) if leaf[-4:].lower() == ".dcm")
+    return is_store(path) or hold_a_volume(slices)

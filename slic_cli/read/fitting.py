@@ -1,0 +1,79 @@
+"""Fit a mask or a class map to the image that it belongs to, or say why it does not fit."""
+
+import itertools
+
+import numpy as np
+
+from slic_cli.errors import ImageError
+from slic_cli.raster import Array, describe
+from slic_cli.read import regrid
+from slic_cli.read.header import Header, Placement
+from slic_cli.read.orientation import orient, oriented, stored_window
+from slic_cli.read.regrid import Read
+from slic_cli.read.units import conversion
+
+# ITK's first two axes point to the left and the back, and NIfTI's the other way.
+_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+
+def fit(read: Read, own: Header, image: Header) -> Read:
+    """A reader of the image's windows, from a reader of the map's own."""
+    if regrid.is_placed(own) and regrid.is_placed(image):
+        return regrid.by_coordinates(read, own, image)
+    if own.shape == image.shape:
+        _check_same_place_in_patient(own, image)
+        return read
+    # A map with no orientation of its own that only fits the image as stored is turned along with it.
+    if own.orientation == 1 and (turn := image.orientation) > 4 and oriented(own.shape, turn) == image.shape:
+        return lambda window: read(stored_window(window, image.shape, turn)).apply(lambda values: orient(values, turn))
+    if image.levels and _is_thumbnail(own.shape, image.levels[0]):
+        return regrid.scaled(read, own.shape, image.shape)
+    smaller = ", and a smaller one must have its proportions" if image.levels else ""
+    raise ImageError(f"it is {describe(own.shape)}, but the image is {describe(image.shape)}{smaller}")
+
+
+def _is_thumbnail(shape: tuple[int, ...], full: tuple[int, ...]) -> bool:
+    """Whether one factor takes the full size to this one, give or take a pixel. Depth may also be left as it is."""
+    if len(shape) != len(full) or any(small > large for small, large in zip(shape, full, strict=True)):
+        return False
+    pairs = list(zip(shape, full, strict=True))[-2 if shape[0] == full[0] else 0 :]
+    return max((small - 1) / large for small, large in pairs) < min((small + 1) / large for small, large in pairs)
+
+
+def _check_same_place_in_patient(own: Header, image: Header) -> None:
+    theirs, ours = _voxel_to_patient(own.placement), _voxel_to_patient(image.placement)
+    if theirs is None or ours is None:
+        return
+    axes = len(image.shape)
+    if (run := _directions(theirs, axes)) != (wanted := _directions(ours, axes)):
+        raise ImageError(f"its axes run {run}, but the image's run {wanted}: reorient it to match")
+    ends = [(0, length - 1) for length in (*image.shape[::-1], 1)[:3]]
+    corners = np.array([(*corner, 1) for corner in itertools.product(*ends)]).T
+    if np.abs(np.linalg.pinv(ours) @ theirs @ corners - corners).max() > 0.5:
+        distance = np.linalg.norm((theirs - ours) @ corners, axis=0).max()
+        raise ImageError(f"it lies elsewhere, up to {distance:.3g} mm from the image: resample it onto the image")
+
+
+def _voxel_to_patient(placement: Placement) -> Array | None:
+    """From (i, j, k) to millimetres right, forward and up.
+
+    An identity says nothing: it is what scripts write for an array in the image's own order.
+    """
+    matrix = np.eye(4)
+    if placement.nifti is not None:
+        if placement.nifti["sform_code"] or placement.nifti["qform_code"]:
+            matrix = placement.nifti.get_best_affine()
+    elif placement.geometry is not None:
+        origin, spacing, direction = placement.geometry
+        axes = len(origin)
+        matrix[:axes, :axes], matrix[:axes, 3] = np.reshape(direction, (axes, axes)) * spacing, origin
+    if np.array_equal(matrix, np.eye(4)):
+        return None
+    to_millimetres = np.diag([*[conversion(placement.unit, "mm")] * 3, 1.0])
+    return np.asarray(to_millimetres @ (matrix if placement.nifti is not None else _LPS_TO_RAS @ matrix))
+
+
+def _directions(matrix: Array, axes: int) -> str:
+    """Where each voxel axis points most, as in "RAS"."""
+    columns = matrix[:3, :axes].T
+    return "".join(("LR", "PA", "IS")[at][int(one[at] > 0)] for one in columns for at in [np.abs(one).argmax()])

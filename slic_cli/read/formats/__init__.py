@@ -1,0 +1,84 @@
+"""The table of formats. To add one, write a module here with `open_image(file, request) -> Reader`, and give it a row.
+
+A file's content picks the row. Extensions only say which files in a folder are tried. A module, and so its library,
+is imported when the first file needs it.
+"""
+
+import re
+from typing import NamedTuple
+
+from slic_cli.errors import ImageError
+
+
+class Format(NamedTuple):
+    """`signature` is a regular expression for the first bytes of a file."""
+
+    module: str
+    signature: bytes
+    extensions: str
+
+
+FORMATS = (
+    Format("png", rb"\x89PNG", "png apng"),
+    Format("jpeg", rb"\xff\xd8\xff", "jpg jpeg jpe jfif mpo"),
+    # Some DICOM files also begin like a TIFF.
+    Format("medical", rb".{128}DICM|NRRD000|(\w+ *=[^\n]*\n)*NDims *=", "dcm dicom ima nrrd nhdr mha mhd"),
+    Format("tiff", rb"II[*+]\0|MM\0[*+]", "tif tiff btf tf2 tf8 svs ndpi scn qptiff"),
+    Format("arrays", rb"\x93NUMPY|PK\x03\x04.{26}[^\0]{1,200}?\.npy", "npy"),
+    Format("nifti", rb"\x1f\x8b|.{344}n\+1\0|.{4}n\+2\0", "nii nii.gz"),
+    Format("gdal", rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51|EHFA_HEADER_TAG|[^\0]*<VRTDataset", "jp2 j2k vrt"),
+    Format("heic", rb".{4}ftyp(?!.{0,28}avi[fs])(hei[cxms]|hev[cx]|mif1|msf1)", "heic heif hif"),
+    Format(
+        "pictures",
+        rb"BM|GIF8|P[1-6f]\s|RIFF.{4}WEBP|.{4}ftyp.{0,28}avi[fs]",
+        "webp avif bmp gif pnm pbm pgm ppm",
+    ),
+    Format("bsds", rb"MATLAB", ""),
+)
+EXTENSIONS = frozenset(f".{ending}" for row in FORMATS for ending in row.extensions.split())
+# Raw bytes, which are an image if a .hdr lies beside them.
+RAW_EXTENSIONS = ("", ".raw", ".img", ".dat", ".bin", ".bsq", ".bil", ".bip", ".envi")
+VECTOR_EXTENSIONS = (".geojson", ".json", ".gpkg", ".shp")
+# The module for each kind of input that is a folder.
+FOLDER_FORMATS = {"store": "ome_zarr", "stack": "band_files", "series": "medical"}
+
+_BIOFORMATS = "convert it to OME-TIFF with Bio-Formats' bfconvert"
+_GDAL = "convert it to GeoTIFF with gdal_translate"
+_EXPORT = "export it as PNG or TIFF"
+# Sound files that we do not read: signature, what it is, and what helps.
+_OTHERS = (
+    (rb"ZISRAWFILE", "a Zeiss CZI", _BIOFORMATS),
+    (rb"\xda\xce\xbe\x0a", "a Nikon ND2", _BIOFORMATS),
+    (rb"\x70\0\0\0.{4}\x2a", "a Leica LIF", _BIOFORMATS),
+    (rb"\xd0\xcf\x11\xe0", "an OLE container, such as OIB or ZVI", _BIOFORMATS),
+    (rb".{208}MAP ", "an MRC map", _BIOFORMATS),
+    (rb"\x89HDF|\x0e\x03\x13\x01|CDF[\x01\x02\x05]", "an HDF or netCDF file", f"{_GDAL}, or save the array as .npy"),
+    (rb"GRIB|NITF|SIMPLE  =|(?i:ncols)\s", "a GRIB, NITF, FITS or ASCII grid", _GDAL),
+    (
+        rb"SQLite format 3",
+        "a GeoPackage or another database",
+        f"polygons go to --mask or --truth; for a raster, {_GDAL}",
+    ),
+    (rb"ENVI\s", "an ENVI header", "give the data file that lies beside it"),
+    (rb"\x5c\x01\0\0|\0\0\x01\x5c", "the header of an Analyze or NIfTI pair", "convert it to one .nii file"),
+    (rb"\xff\x0a|\0\0\0\x0cJXL ", "a JPEG XL", "convert it to PNG with djxl"),
+    (rb"8BPS", "a Photoshop document", _EXPORT),
+    (rb"\x76\x2f\x31\x01|#\?RADIANCE|#\?RGBE|PF\s", "an OpenEXR, Radiance or PFM image", "save it as a float TIFF"),
+    (rb"\0\0\x01\0|qoif|DDS |P7\s", "an ICO, QOI, DDS or PAM image", _EXPORT),
+    (rb"%PDF|%!PS|[^\0]*<svg", "a PDF, PostScript or SVG drawing", _EXPORT),
+    (rb"FUJIFILMCCD|IIR[OS]|IIU\0|.{4}ftypcrx ", "a camera's raw file", "develop it, and export a TIFF"),
+    (rb".{4}ftyp|RIFF.{4}AVI |\x1a\x45\xdf\xa3", "a video", "extract its frames with ffmpeg"),
+    (rb"PK\x03\x04|.{257}ustar", "an archive", "give it as an argument, named .zip or .tar"),
+)
+_SIGNATURES = [(re.compile(row.signature, re.DOTALL).match, row.module) for row in FORMATS]
+
+
+def module_for(head: bytes) -> str:
+    """The module that reads a file which starts with these bytes."""
+    for matches, module in _SIGNATURES:
+        if matches(head):
+            return module
+    for signature, what, remedy in _OTHERS:
+        if re.match(signature, head, re.DOTALL):
+            raise ImageError(f"it is {what}, which slic does not read as an image: {remedy}")
+    raise ImageError(f"it is not an image of a supported type: {_EXPORT}")

@@ -1,0 +1,163 @@
+"""GeoTIFF, JPEG 2000, ENVI, Erdas Imagine, VRT and pictures with side-cars, as GDAL reads them."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.enums import ColorInterp, MaskFlags
+
+from slic_cli.errors import ImageError
+from slic_cli.raster import Array, Window, is_nodata
+from slic_cli.read import projection
+from slic_cli.read.file import File
+from slic_cli.read.find import references
+from slic_cli.read.find.inputs import has_header_file
+from slic_cli.read.guard import quiet
+from slic_cli.read.header import Block, Header, Reader, shape_of
+from slic_cli.read.request import Request
+
+# No other driver may try a file: some of them reach the network.
+_DRIVERS = ["GTiff", "JP2OpenJPEG", "HFA", "PNG", "JPEG", "BMP", "GIF", "WEBP", "PNM"]
+_READ_WHOLE = ("PNG", "JPEG", "GIF", "WEBP")
+_RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+_BANDS_AT_MOST = 10_000
+
+
+def open_image(file: File, request: Request) -> Reader:
+    with projection.environment():
+        path, drivers = _path_and_drivers(file)
+        dataset = _open(file, path, drivers)
+        request.pick_series([""], [dataset.shape], [0])
+        if not 0 < dataset.count <= _BANDS_AT_MOST:
+            raise ImageError(f"its header claims {dataset.count:,} bands; from 1 to {_BANDS_AT_MOST:,} are read")
+        _check_complete(file, dataset)
+        full = dataset.shape
+        factors = [] if dataset.driver in _READ_WHOLE else dataset.overviews(1)
+        levels = [tuple(-(-length // factor) for length in full) for factor in (1, *factors)]
+        request.pick_level(levels)
+        level = _open(file, path, drivers, OVERVIEW_LEVEL=request.level - 1) if request.level else dataset
+        levels[request.level] = level.shape
+        return _reader(dataset, level, tuple(levels) if factors else (), request)
+
+
+def _path_and_drivers(file: File) -> tuple[Any, list[str]]:
+    image, drivers = file.input, _DRIVERS
+    is_vrt = b"<VRTDataset" in file.head.partition(b"\0")[0]
+    if has_header_file(image.parts):
+        drivers = ["HFA", "ENVI", "EHdr"]
+    elif is_vrt:
+        # The fingerprint finds a VRT's members by this extension.
+        if image.member is not None or image.extension != ".vrt":
+            raise ImageError("a VRT is only read as a file of its own named .vrt: rename it, or unpack the archive")
+        references.vrt_members(image.location)
+        drivers = ["VRT"]
+    elif file.data is not None and not image.parts:
+        return file.closing.enter_context(rasterio.MemoryFile(file.data)).name, drivers
+    references.check_sidecars(image.parts)
+    if (member := image.member) is None:
+        try:
+            image.location.encode()
+        except UnicodeError:
+            raise ImageError("GDAL cannot open a path that is not UTF-8; rename it") from None
+        return Path(image.location), drivers
+    if file.on_disk is not None and not image.parts:
+        return f"/vsisubfile/{file.on_disk[1]}_{member.size},{member.archive}", drivers
+    return f"/vsi{member.archive[-3:].lower()}/{{{member.archive}}}/{member.name.removeprefix('./')}", drivers
+
+
+def _open(file: File, path: Any, drivers: list[str], **options: Any) -> Any:
+    with quiet():
+        dataset = rasterio.DatasetReader(os.fspath(path), driver=drivers, **options)
+    file.closing.callback(dataset.close)
+    return dataset
+
+
+def _check_complete(file: File, dataset: Any) -> None:
+    """GDAL fills a short ENVI file with zeros."""
+    if dataset.driver == "ENVI" and (tags := dataset.tags(ns="ENVI")).get("file_compression", "0") == "0":
+        size = dataset.width * dataset.height * dataset.count * np.dtype(dataset.dtypes[0]).itemsize
+        if int(tags.get("header_offset", 0)) + size > file.size:
+            raise ImageError("the file is truncated: it is shorter than its .hdr says; copy it again")
+
+
+def _reader(dataset: Any, level: Any, levels: tuple[tuple[int, ...], ...], request: Request) -> Reader:
+    """`dataset` describes the bands, and `level` has the pixels."""
+    kinds, count = dataset.colorinterp, dataset.count
+    if any(name.startswith("complex") for name in dataset.dtypes):
+        raise ImageError("its values are complex numbers; save their amplitude as a band of floats")
+    dtype = np.result_type(*set(dataset.dtypes))
+    alpha = kinds.index(ColorInterp.alpha) if ColorInterp.alpha in kinds else None
+    values = [request.nodata_over(value) for at, value in enumerate(dataset.nodatavals) if at != alpha]
+    by_band = len(set(map(repr, values))) > 1
+    flags = set(level.mask_flag_enums[0])
+    has_mask = not flags & {MaskFlags.all_valid, MaskFlags.alpha} and flags != {MaskFlags.nodata}
+    has_mask &= not (MaskFlags.nodata in flags and request.nodata is not None)
+    colors = _palette(dataset) if kinds[0] == ColorInterp.palette and count == 1 else None
+    expand = colors is not None and not request.indices
+
+    def read(window: Window) -> Block:
+        box = tuple((part.start, part.stop) for part in window)
+        with projection.environment():
+            pixels = _read_bands(level, box, np.empty((*shape_of(window), count), dtype))
+            valid = level.read_masks(1, window=box) > 0 if has_mask else None
+        if colors is not None and expand:
+            return _expanded(pixels[..., 0], colors, values[0], valid)
+        return Block(pixels, valid, is_nodata(pixels, dataset.nodatavals) if by_band else None)
+
+    names = [name for at, name in enumerate(dataset.descriptions) if at != alpha]
+    scales, offsets = (
+        tuple(one for at, one in enumerate(part) if at != alpha) for part in (dataset.scales, dataset.offsets)
+    )
+    is_scaled = any(scale != 1 for scale in scales) or any(offsets)
+    is_bitmap = colors is not None and colors.shape[1] == 2
+    header = Header(
+        "gdal",
+        level.shape,
+        3 if expand and not is_bitmap else count,
+        np.dtype("u1") if expand else dtype,
+        is_rgb=(expand and not is_bitmap) or kinds[:3] == _RGB,
+        chunks=None if dataset.driver in _READ_WHOLE else tuple(level.block_shapes[0]),
+        may_have_gaps=has_mask
+        or by_band
+        or (colors is not None and (values[0] is not None or not colors[:, -1].all())),
+        placement=projection.placement_of(level, dataset),
+        band_names=tuple(name or str(at + 1) for at, name in enumerate(names)) if any(names) and not expand else None,
+        scales=scales if is_scaled and not expand else None,
+        offsets=offsets if is_scaled and not expand else None,
+        levels=levels,
+        alpha=alpha,
+        nodata=None if expand or by_band else values[0],
+        palette=None if colors is None or expand or is_bitmap else colors[:, :3],
+        lossy=dataset.driver == "JPEG" or "JPEG" in dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", ""),
+    )
+    return Reader(header, read)
+
+
+def _read_bands(dataset: Any, box: tuple[tuple[int, int], ...], pixels: Array) -> Array:
+    """Fill (rows, columns, bands) in place."""
+    if len(set(dataset.dtypes)) == 1:
+        dataset.read(window=box, out=pixels.transpose(2, 0, 1))
+    else:
+        for band in range(dataset.count):
+            pixels[..., band] = dataset.read(band + 1, window=box)
+    return pixels
+
+
+def _palette(dataset: Any) -> Array:
+    """(entries, 4) red, green, blue and alpha; for a bitmap, (2, 2) grey and alpha."""
+    colors = np.array(list(dataset.colormap(1).values()), np.uint8)
+    # GDAL clears the alpha of the nodata entry, but --nodata may overrule that value.
+    if dataset.nodata in range(len(colors)):
+        colors[int(dataset.nodata), 3] = 255
+    is_bitmap = len(colors) == 2 and (colors[:, :3] == colors[:, :1]).all()
+    return colors[:, 2:] if is_bitmap else colors
+
+
+def _expanded(indices: Array, colors: Array, nodata: float | None, valid: Array | None) -> Block:
+    """The colours of a palette image, whose nodata value is an index."""
+    shown = colors[:, -1].take(indices, mode="clip") > 0
+    if nodata is not None:
+        shown &= indices != nodata
+    return Block(colors[:, :-1].take(indices, axis=0, mode="clip"), shown if valid is None else shown & valid)

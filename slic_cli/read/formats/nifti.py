@@ -1,0 +1,83 @@
+"""NIfTI, with nibabel for the header. Arrays are (k, j, i), which is how the file lies on disk."""
+
+import gzip
+import math
+from typing import Any
+
+import numpy as np
+
+from slic_cli.errors import ImageError
+from slic_cli.raster import Array, Window
+from slic_cli.read.file import File, read_rows
+from slic_cli.read.guard import quiet
+from slic_cli.read.header import Block, Header, Reader
+from slic_cli.read.request import Axes, Request
+from slic_cli.read.units import measured
+
+# By the low three bits of xyzt_units. Every viewer takes a file that does not say for millimetres.
+_UNITS = {1: "m", 3: "µm"}
+
+
+def open_image(file: File, request: Request) -> Reader:
+    compressed = file.head.startswith(b"\x1f\x8b")
+    stream: Any = gzip.GzipFile(fileobj=file.stream) if compressed else file.stream
+    described = _read_header(stream)
+    slope, intercept = described.get_slope_inter()
+    is_scaled = slope is not None and (slope, intercept) != (1, 0)
+    offset, dtype = max(described.get_data_offset(), described.single_vox_offset), described.get_data_dtype()
+    lengths = (*described.get_data_shape(), 1, 1, 1, 1)
+    # Any axes after the fourth hold a vector for each voxel.
+    shape = (math.prod(lengths[4:]), *lengths[3::-1])
+    letters, colors = "CTZYX", len(dtype.names or ())
+    if colors:
+        letters, shape, dtype = letters + "S", (*shape, colors), np.dtype("u1")
+    if not compressed and offset + math.prod(shape) * dtype.itemsize > file.size:
+        raise ImageError("the file is truncated; copy it again")
+    axes = Axes(letters, shape, request)
+
+    def fetch(box: Window) -> Array:
+        if compressed:
+            # One row for each volume, so that only the time points that are asked for are kept.
+            rows = [_volumes(stream, offset, shape, dtype, vector, box) for vector in range(shape[0])]
+            values = rows[0][None] if len(rows) == 1 else np.stack(rows)
+            while (axes.frames is None or box[axes.frame_axis].stop == axes.frames) and stream.read(1 << 20):
+                pass  # gzip checks its CRC at the end
+        else:
+            values = file.read_array(offset, shape, dtype, box)
+        return values * np.float64(slope) + np.float64(intercept) if is_scaled else values
+
+    across, down, deep = np.linalg.norm(described.get_best_affine()[:3, :3], axis=0).round(9).tolist()
+    described.set_slope_inter(None, None)
+    described.set_data_offset(0)
+    described.extensions.clear()
+    unit = _UNITS.get(int(described["xyzt_units"]) & 7, "mm")
+    header = Header(
+        "nifti",
+        axes.shape,
+        axes.bands,
+        np.dtype("f8") if is_scaled else dtype.newbyteorder("="),
+        is_rgb=bool(colors),
+        frames=axes.frames,
+        chunks=None if compressed else (1,) * len(axes.shape),
+        placement=measured("nifti", axes.of((1, across, deep, down, across)), unit, nifti=described),
+        alpha=3 if colors == 4 else None,
+    )
+    return Reader(header, lambda window: Block(axes.read(fetch, window)), axes.stored_pixels)
+
+
+def _volumes(stream: Any, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any], vector: int, box: Window) -> Array:
+    return read_rows(stream, offset + vector * math.prod(shape[1:]) * dtype.itemsize, shape[1:], dtype, box[1:])
+
+
+def _read_header(stream: Any) -> Any:
+    head = stream.read(348)
+    if head[344:347] != b"n+1" and head[4:7] != b"n+2":
+        raise ImageError("it is compressed with gzip, but is no NIfTI volume; decompress it first")
+    try:
+        import nibabel
+    except ImportError:
+        raise ImageError("NIfTI files need the nifti extra: pip install nibabel") from None
+    stream.seek(0)
+    kind: Any = nibabel.Nifti2Header if head[4:7] == b"n+2" else nibabel.Nifti1Header
+    with quiet():
+        return kind.from_fileobj(stream)

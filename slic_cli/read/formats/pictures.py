@@ -1,0 +1,98 @@
+"""WebP, AVIF, BMP, GIF and PNM through Pillow, which also serves the unusual kinds of PNG and JPEG.
+
+A plugin's class is called directly, and reads the header without Pillow's own pixel limit: --max-pixels decides.
+"""
+
+import importlib
+import io
+import struct
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from slic_cli.raster import Array, Window
+from slic_cli.read.file import File
+from slic_cli.read.guard import quiet
+from slic_cli.read.header import Block, Header, Reader
+from slic_cli.read.request import Axes, Request
+
+_PLUGINS = {b"BM": "Bmp", b"GI": "Gif", b"RI": "WebP", b"\0\0": "Avif"}
+_ORIENTATION = 274
+_DEEP_MODES = {"I": "i4", "I;16": "u2", "I;16B": "u2", "F": "f4"}
+
+
+def open_image(file: File, request: Request) -> Reader:
+    data = file.read_all()
+    plugin = _PLUGINS.get(data[:2], "Ppm")
+    image = open_with(plugin, data)
+    if plugin == "Ppm" and data[:2] in (b"P5", b"P6") and int(data[: image.tile[0][2]].split()[-1]) > 255:
+        return _deep_pnm(image, file)
+    return pillow_reader("picture", image, request, orientation_of(image))
+
+
+def open_with(plugin: str, data: bytes) -> Any:
+    module = importlib.import_module(f"PIL.{plugin}ImagePlugin")
+    with quiet():  # which also makes threads take turns with the limit
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return getattr(module, f"{plugin}ImageFile")(io.BytesIO(data))
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+
+
+def orientation_of(image: Any) -> int:
+    """From the EXIF or XMP of a Pillow image."""
+    if not image.info.keys() & {"exif", "xmp"}:
+        return 1
+    try:
+        with quiet():
+            orientation = image.getexif().get(_ORIENTATION, 1)
+    except (SyntaxError, struct.error):  # viewers show a picture with damaged EXIF as it is stored
+        return 1
+    return int(orientation) if orientation in range(1, 9) else 1
+
+
+def picture_header(name: str, shape: tuple[int, ...], bands: int, dtype: Any, **more: Any) -> Header:
+    """The header of grey or RGB, either with or without alpha."""
+    return Header(name, shape, bands, np.dtype(dtype), bands > 2, alpha=None if bands % 2 else bands - 1, **more)
+
+
+def pillow_reader(name: str, image: Any, request: Request, orientation: int) -> Reader:
+    mode = _viewable_mode(image, request)
+    bands = 1 if mode in _DEEP_MODES else len(mode)
+    count = getattr(image, "n_frames", 1)
+    axes = Axes("IYXS", (count, image.height, image.width, bands), request)
+    palette = None
+    if mode == "P":
+        palette = np.array(image.getpalette(), np.uint8).reshape(-1, 3)
+        if axes.frames or len(axes.shape) == 3:
+            # Pillow gives a GIF's later frames as colours, so all of them are read that way.
+            return pillow_reader(name, image, request._replace(indices=False), orientation)
+    dtype = np.dtype(_DEEP_MODES.get(mode, "?" if mode == "1" else "u1"))
+
+    def fetch(box: Window) -> Array:
+        frames = []
+        for frame in range(box[0].start, box[0].stop):
+            if count > 1:
+                image.seek(frame)
+            frames.append(np.asarray(image if image.mode == mode else image.convert(mode)))
+        values = frames[0] if len(frames) == 1 else np.stack(frames)
+        return values.reshape(len(frames), image.height, image.width, bands)
+
+    more = {"frames": axes.frames, "orientation": orientation, "palette": palette}
+    header = picture_header(name, axes.shape, bands, dtype, **more)
+    return Reader(header, lambda window: Block(axes.read(fetch, window)), axes.stored_pixels)
+
+
+def _viewable_mode(image: Any, request: Request) -> str:
+    if image.mode in _DEEP_MODES or (request.indices and image.mode in ("P", "1", "L")):
+        return str(image.mode)
+    return ("L" if image.mode in ("1", "L", "LA") else "RGB") + ("A" if image.has_transparency_data else "")
+
+
+def _deep_pnm(image: Any, file: File) -> Reader:
+    """A binary PNM with two bytes to each value, which Pillow would rescale."""
+    shape = image.height, image.width, len(image.getbands())
+    header = picture_header("picture", shape[:2], shape[2], "u2")
+    return Reader(header, lambda window: Block(file.read_array(image.tile[0][2], shape, np.dtype(">u2"), window)))

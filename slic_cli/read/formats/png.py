@@ -1,0 +1,52 @@
+"""PNG. imagecodecs decodes it, since Pillow cuts 16-bit colour to 8 bits, and takes longer to open a small file."""
+
+import struct
+
+import imagecodecs
+import numpy as np
+
+from slic_cli.errors import ImageError
+from slic_cli.read.file import File
+from slic_cli.read.formats.pictures import open_with, orientation_of, picture_header, pillow_reader
+from slic_cli.read.header import Block, Reader
+from slic_cli.read.request import Request
+
+_PALETTE = 3
+_BANDS = {0: 1, 2: 3, _PALETTE: 3, 4: 2, 6: 4}
+# Pillow refuses a file with over a megabyte of text, such as an editor's history, and none of these concerns us.
+_NOTES = (b"tEXt", b"zTXt", b"iTXt", b"iCCP")
+
+
+def open_image(file: File, request: Request) -> Reader:
+    data = file.read_all()
+    chunks = _chunks(data)
+    kinds = dict(chunks)
+    width, height, bits, color_type = struct.unpack_from(">IIBB", data, 16)
+    orientation = _orientation(data[kinds[b"eXIf"]][8:-4]) if b"eXIf" in kinds else 1
+    if b"acTL" in kinds or (request.indices and (bits < 8 or color_type == _PALETTE or b"tRNS" in kinds) and bits < 16):
+        essential = b"".join([data[:8], *(data[span] for kind, span in chunks if kind not in _NOTES)])
+        return pillow_reader("png", open_with("Png", essential), request, orientation)
+    bands = _BANDS[color_type] + (b"tRNS" in kinds and color_type <= _PALETTE)
+    header = picture_header("png", (height, width), bands, "u2" if bits == 16 else "u1", orientation=orientation)
+    return Reader(header, lambda _: Block(np.asarray(imagecodecs.png_decode(data)).reshape(height, width, -1)))
+
+
+def _chunks(data: bytes) -> list[tuple[bytes, slice]]:
+    """The type of each chunk, and where it lies."""
+    chunks, start = [], 8
+    while start + 8 <= len(data):
+        length, kind = struct.unpack_from(">I4s", data, start)
+        chunks.append((kind, slice(start, start := start + length + 12)))
+        if kind == b"IEND":
+            return chunks
+        if not kind.isalpha():
+            break
+    raise ImageError("the file is truncated; copy it again")
+
+
+def _orientation(exif: bytes) -> int:
+    from PIL import Image
+
+    holder = Image.Image()
+    holder.info["exif"] = exif
+    return orientation_of(holder)

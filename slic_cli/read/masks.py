@@ -1,0 +1,58 @@
+"""Which pixels a mask keeps: those that are non-zero and not transparent."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from slic_cli.raster import Array, Window, any_band, is_nodata
+from slic_cli.read.header import Block, whole
+from slic_cli.read.source import Source
+
+_SURVEY_PIXELS = 1 << 24
+
+
+class Mask:
+    """Some masks can only be understood as a whole. Those are looked over once, so that all windows agree."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, header = source, source.header
+        self._shown: Array | None = None
+        self._cut: float | None = None
+        self._is_cut_out = False
+        # A palette in which black is not first, as optimisers leave it, means what it shows.
+        if header.palette is not None and header.palette[0].any() and header.nodata != 0:
+            shown = any_band(header.palette > 0)
+            if not all(shown.take(block.pixels, mode="clip").all() for block in self._survey()):
+                self._shown = shown
+        # JPEG leaves faint ripples round every edge.
+        if header.lossy:
+            self._cut = max(block.pixels.max() for block in self._survey()) // 2
+        # A picture that is all black but for its transparency is a cut-out.
+        if header.alpha is not None and not any(self._keeps(block).any() for block in self._survey()):
+            self._is_cut_out = not all((block.pixels[..., header.alpha] > 0).all() for block in self._survey())
+
+    def read(self, window: Window) -> Block:
+        return Block(self._keeps(self._source.read(window))[..., None])
+
+    def _survey(self) -> Iterator[Block]:
+        extent = self._source.header.extent
+        step = max(1, _SURVEY_PIXELS // math.prod(extent[1:]))
+        for start in range(0, extent[0], step):
+            yield self._source.read((slice(start, start + step), *whole(extent[1:])))
+
+    def _keeps(self, block: Block) -> Array:
+        header = self._source.header
+        values = block.pixels if header.alpha is None else np.delete(block.pixels, header.alpha, axis=-1)
+        if self._shown is not None:
+            flags = self._shown.take(values, mode="clip")
+        elif self._cut is not None:
+            flags = values > self._cut
+        else:
+            flags = np.abs(values) > 0 if values.dtype.kind == "f" else values != 0
+        keep = any_band(flags)
+        if header.nodata or (header.nodata == 0 and self._shown is not None):
+            keep &= any_band(~is_nodata(values, header.nodata))
+        if header.alpha is not None:
+            keep = (keep | self._is_cut_out) & (block.pixels[..., header.alpha] > 0)
+        return keep if block.valid is None else keep & block.valid

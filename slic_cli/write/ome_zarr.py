@@ -1,0 +1,57 @@
+"""Label maps as OME-Zarr 0.4, the version that most viewers open. Each compressed tile is one chunk as it is."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from slic_cli.read.header import Placement
+from slic_cli.write.cells import Cells
+from slic_cli.write.tiles import Pyramid, Tiles
+
+_ZLIB: dict[str, Any] = {"id": "zlib", "level": 1}
+_UNITS = {"nm": "nanometer", "µm": "micrometer", "mm": "millimeter", "cm": "centimeter", "m": "meter"}
+
+
+def zarr_files(
+    pyramid: Pyramid, cells: Cells, placement: Placement, batches: Iterable[Tiles]
+) -> Iterator[tuple[str, bytes]]:
+    """Each file's path within the store, and its bytes."""
+    yield from _metadata(pyramid, cells, placement).items()
+    for tiles in batches:
+        for level, plane, row, column, data in tiles.each():
+            chunk = (plane, row, column)[-len(pyramid.shape) :]
+            yield "/".join(map(str, (level, *chunk))), data.tobytes()
+
+
+def _metadata(pyramid: Pyramid, cells: Cells, placement: Placement) -> dict[str, bytes]:
+    import zarr  # slow to import
+
+    axes = len(pyramid.shape)
+    unit = {"unit": _UNITS[placement.unit]} if placement.unit in _UNITS else {}
+    multiscale = {
+        "version": "0.4",
+        "axes": [{"name": name, "type": "space"} | unit for name in "zyx"[-axes:]],
+        "datasets": [
+            {"path": str(level), "coordinateTransformations": _transforms(placement, axes, level)}
+            for level in range(len(pyramid.levels))
+        ],
+    }
+    files: dict[str, Any] = {}
+    attributes: dict[str, Any] = {"multiscales": [multiscale], "image-label": {"version": "0.4"}}
+    group = zarr.create_group(files, zarr_format=2, attributes=attributes)
+    for level, shape in enumerate(pyramid.levels):
+        group.create_array(
+            str(level),
+            shape=shape,
+            chunks=(1, pyramid.tile, pyramid.tile)[-axes:],
+            dtype=cells.dtype,
+            fill_value=cells.nodata or 0,
+            compressors=_ZLIB,
+            chunk_key_encoding={"name": "v2", "separator": "/"},
+        )
+    return {name: files[name].to_bytes() for name in sorted(files)}
+
+
+def _transforms(placement: Placement, axes: int, level: int) -> list[dict[str, Any]]:
+    *planes, down, across = placement.spacing or (1.0,) * axes
+    scale = {"type": "scale", "scale": [*planes, down * 2**level, across * 2**level]}
+    return [scale, {"type": "translation", "translation": list(placement.origin)}] if placement.origin else [scale]
