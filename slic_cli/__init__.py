@@ -8,8 +8,7 @@ from slic_cli.errors import ImageError, RunError, SlicError, UsageError
 if TYPE_CHECKING:
     from slic_cli.api import segment, segment_batch
     from slic_cli.batch.run import segment_files
-    from slic_cli.result import Result
-    from slic_cli.results import Batch
+    from slic_cli.results import Batch, Result
     from slic_cli.skimage_style import slic
 
 __version__ = "0.3.0"
@@ -33,7 +32,7 @@ _HOMES = {
     "slic": "skimage_style",
     "Batch": "results",
     "segment_files": "batch.run",
-    "Result": "result",
+    "Result": "results",
 }
 
 

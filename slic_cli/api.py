@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from slic_cli.bare import ChannelAxis, from_array
 from slic_cli.core.arrays import Positions
 from slic_cli.errors import ImageError, SettingError
-from slic_cli.raster import ChannelAxis, Raster, from_array
-from slic_cli.result import Result
-from slic_cli.results import Batch
-from slic_cli.segmenting.memory import prepare, prepare_many, segment_many, segment_one
+from slic_cli.raster import Raster
+from slic_cli.results import Batch, Result
+from slic_cli.segmenting.memory import segment_many, segment_one
 from slic_cli.settings import Settings, reject_unknown
 
 _PLAIN_TYPES = (int, float, str, bool, type(None))
@@ -61,7 +61,7 @@ def segment(
             "pass channel_axis for one volume with bands"
         )
     raster = masked_raster(image, mask, channel_axis, chosen)
-    return segment_one(prepare(raster, chosen), chosen, None if seeds is None else _checked_seeds(seeds, raster.shape))
+    return segment_one(raster, chosen, None if seeds is None else _checked_seeds(seeds, raster.shape))
 
 
 def segment_batch(
@@ -103,7 +103,7 @@ def segment_batch(
             rasters.append(masked_raster(image, own_mask, channel_axis, chosen))
     except ImageError as error:
         raise ImageError(f"image {len(rasters)} of the batch: {error}") from None
-    return Batch(segment_many(prepare_many(rasters, chosen), chosen))
+    return Batch(segment_many(rasters, chosen))
 
 
 def _plain_rasters(images: Any, channel_axis: ChannelAxis) -> list[Raster]:
@@ -118,7 +118,7 @@ def _plain_rasters(images: Any, channel_axis: ChannelAxis) -> list[Raster]:
         return []
     if images.shape[-1] not in (1, 3) or (images.dtype.kind == "f" and not np.isfinite(images).all()):
         return []
-    return [Raster(pixels, None, images.shape[-1] == 3) for pixels in np.ascontiguousarray(images)]
+    return [Raster(pixels, is_rgb=images.shape[-1] == 3) for pixels in np.ascontiguousarray(images)]
 
 
 def masked_raster(image: ArrayLike, mask: ArrayLike | None, channel_axis: ChannelAxis, settings: Settings) -> Raster:

@@ -47,6 +47,7 @@ def _color(value: Any) -> tuple[int, ...]:
     return separated(integer, ",")(value)
 
 
+SOME_STATISTICS = _some_of(STATISTICS, "LIST")
 PATH = Rule("a path", "PATH", os.fsdecode, bool)
 COLOR = Rule(
     "a colour such as red, #ffcc00 or 255,204,0",
@@ -133,7 +134,7 @@ class Writing(Declared):
     )
     simplify: float = declare(0, between(0, 1e6), "Straighten the borders of polygons by up to this many pixels.")
     statistics: tuple[str, ...] | None = declare(
-        None, _some_of(STATISTICS, "LIST"), f"More feature columns: {', '.join(STATISTICS)}."
+        None, SOME_STATISTICS, f"More feature columns: {', '.join(STATISTICS)}."
     )
     # From the most superpixels to the fewest.
     coarser: tuple[int, ...] | None = declare(None, _COUNTS, "Also write nested maps with these fewer superpixels.")

@@ -1,45 +1,42 @@
 """The one layout in which images travel: grey, colour and multi-band, flat or a volume."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from slic_cli.errors import ImageError, SettingError
+from slic_cli.box import Box
+from slic_cli.errors import ImageError
 
 Array: TypeAlias = NDArray[Any]
-# A box of an image: one slice, with its start and stop, for each spatial axis.
-Window: TypeAlias = tuple[slice, ...]
-ChannelAxis: TypeAlias = int | Literal["auto"] | None
+# Runs a function, under a name, on the pixels and the valid mask of every window of an image, and lists its results.
+Survey: TypeAlias = Callable[[str, Callable[[Array, Array | None], Array]], list[Array]]
 
-# Shares of the pixels, and of full opacity, by which alpha is told from data.
-_MOSTLY, _A_FEW, _THIN, _FAINT = 0.5, 0.05, 0.25, 0.1
 _NODATA_TOLERANCE = 2 * float(np.finfo(np.float32).eps)
-_CODED_MODES = ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV")
 
 
-@dataclass(frozen=True)
-class Raster:
-    """Pixels, and what is known about them.
+class Raster(NamedTuple):
+    """Pixels, and what is known about them. A reader gives only the first three.
 
-    pixels       (*shape, bands), C-contiguous, in the source's own units, without alpha
+    pixels       (*shape, bands) in the source's own units; once assembled, C-contiguous and without alpha
     valid        (*shape) bool, or None when every pixel counts
+    missing      (*shape, bands) bool: values to leave out of a band's statistics, or None if no valid pixel has one
     is_rgb       whether the bands are red, green and blue
     spacing      the size of a pixel along each axis, if the source says
     metres       the same in metres, if the source gives a real unit
-    missing      (*shape, bands) bool: values to leave out of a band's statistics, or None if no valid pixel has one
     empty_bands  the bands, from 0, that have no value at all and so are not clustered on
+    survey       set if the pixels are only a sample of a large image: (n, 2) pairs, each a pixel and the next one
     """
 
     pixels: Array
     valid: Array | None = None
+    missing: Array | None = None
     is_rgb: bool = False
     spacing: tuple[float, ...] | None = None
     metres: tuple[float, ...] | None = None
-    missing: Array | None = None
     empty_bands: tuple[int, ...] = ()
+    survey: Survey | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -49,9 +46,44 @@ class Raster:
         """The same image, valid only where `mask` is true."""
         if mask.shape != self.shape:
             raise ImageError(f"the mask is {describe(mask.shape)} but the image is {describe(self.shape)}")
-        if mask.all():
-            return self
-        return replace(self, valid=mask if self.valid is None else mask & self.valid)
+        return self if mask.all() else self._replace(valid=_both(self.valid, mask))
+
+    def apply(self, change: Callable[[Array], Array]) -> "Raster":
+        """With the same change to the leading axes of each array."""
+        valid = None if self.valid is None else change(self.valid[..., None])[..., 0]
+        return Raster(change(self.pixels), valid, None if self.missing is None else change(self.missing), *self[3:])
+
+    def crop(self, box: Box) -> "Raster":
+        return self.apply(lambda values: contiguous(values[box]))
+
+
+def join_rasters(box: Box, pieces: Iterable[tuple[Box, Raster]]) -> Raster:
+    """What a reader gives for `box`, from what it gave for some boxes that cover it."""
+    arrays: dict[str, Array] = {}
+    for place, piece in pieces:
+        shared = place & box
+        for name, values in zip(("pixels", "valid", "missing"), piece, strict=False):
+            if isinstance(values, np.ndarray):
+                if name not in arrays:
+                    blank = np.ones if name == "valid" else np.zeros
+                    arrays[name] = blank((*box.shape, *values.shape[len(box) :]), values.dtype)
+                arrays[name][shared.relative_to(box)] = values[shared.relative_to(place)]
+    return Raster(arrays["pixels"], arrays.get("valid"), arrays.get("missing"))
+
+
+class Streamed(NamedTuple):
+    """An array too large to hold: its values in C order, some at a time."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    values: Iterable[Array]
+
+    @classmethod
+    def of(cls, whole: Array) -> "Streamed":
+        return cls(whole.shape, whole.dtype, [whole])
+
+    def whole(self) -> Array:
+        return np.concatenate([values.ravel() for values in self.values], dtype=self.dtype).reshape(self.shape)
 
 
 def describe(shape: tuple[int, ...]) -> str:
@@ -91,22 +123,20 @@ def check_values(dtype: np.dtype[Any], shape: tuple[int, ...]) -> None:
 
 
 def assemble(
-    pixels: Array,
+    read: Raster,
     *,
     is_rgb: bool,
     alpha: int | None,
     bands: tuple[int, ...] | None,
     nodata: float | None = None,
-    valid: Array | None = None,
-    missing: Array | None = None,
     empty_bands: tuple[int, ...] | None = None,
 ) -> Raster:
-    """Make a raster of (*shape, bands) pixels. Band `alpha` is taken out.
+    """Make an image of what was `read`. Band `alpha` is taken out.
 
     A value is missing if it is `nodata`, is not finite, or is marked in `missing`. A pixel is invalid if it is not
     `valid`, has alpha 0, or misses a value in one of the `bands` clustered on (from 1) that is not an empty band.
     """
-    check_values(pixels.dtype, pixels.shape)
+    pixels, valid, missing = read[:3]
     if alpha is not None:
         valid = _both(valid, pixels[..., alpha] > 0)
         others = tuple(band for band in range(pixels.shape[-1]) if band != alpha)
@@ -129,7 +159,7 @@ def assemble(
         if used.all() or not (missing @ ~used & valid).any():
             missing = None
     valid = None if valid is None or valid.all() else valid
-    return Raster(pixels, valid, is_rgb, missing=missing, empty_bands=empty_bands or ())
+    return Raster(pixels, valid, missing, is_rgb, empty_bands=empty_bands or ())
 
 
 def _both(valid: Array | None, more: Array) -> Array:
@@ -165,92 +195,3 @@ def any_band(flags: Array) -> Array:
     if flags.shape[-1] == 1:
         return flags[..., 0].copy()
     return np.asarray(flags @ np.ones(flags.shape[-1], bool))
-
-
-def as_classes(values: Array) -> Array:
-    """A class map as C-contiguous integers."""
-    if values.dtype.kind in "iu":
-        return np.ascontiguousarray(values)
-    if values.dtype.kind == "b":
-        return np.ascontiguousarray(values, np.uint8)
-    if values.dtype.kind != "f" or not (np.isfinite(values) & (values == np.rint(values))).all():
-        raise ImageError("the truth must hold whole class numbers; fill its gaps with a class, and ignore that one")
-    return np.ascontiguousarray(values, np.int64)
-
-
-def from_array(image: ArrayLike, channel_axis: ChannelAxis, *, plain: bool, bands: tuple[int, ...] | None) -> Raster:
-    """Interpret an array that carries no metadata. With `plain`, no band is alpha; nor is one listed in `bands`."""
-    if getattr(image, "mode", None) in _CODED_MODES:
-        raise ImageError('this Pillow image does not hold plain grey or RGB values: pass image.convert("RGB")')
-    pixels = _bands_last(np.asarray(image), channel_axis)
-    check_values(pixels.dtype, pixels.shape)
-    count = pixels.shape[-1]
-    alpha = guess_alpha(pixels, bands) if count in (2, 4) and may_be_alpha(count - 1, plain, bands) else None
-    missing = _bands_last(np.ma.getmaskarray(image), channel_axis) if isinstance(image, np.ma.MaskedArray) else None
-    return assemble(pixels, is_rgb=True, alpha=alpha, bands=bands, missing=missing)
-
-
-def may_be_alpha(band: int, plain: bool, bands: tuple[int, ...] | None) -> bool:
-    """A band (from 0) is data if all are `plain` bands, or if it is among the `bands` (from 1) to cluster on."""
-    return not plain and band + 1 not in (bands or ())
-
-
-def guess_alpha(pixels: Array, bands: tuple[int, ...] | None) -> int | None:
-    """The last band, if it looks like alpha. If it does not, `bands` must say what to cluster on."""
-    if _looks_like_alpha(pixels[..., -1]):
-        return int(pixels.shape[-1]) - 1
-    if bands is None:
-        raise ImageError(
-            f"the last of {pixels.shape[-1]} channels does not look like alpha, and may be data such as depth or near "
-            'infrared: use color_space="bands" (--color-space bands) to cluster on every channel, or remove it'
-        )
-    return None
-
-
-def _bands_last(array: Array, channel_axis: ChannelAxis) -> Array:
-    if channel_axis == "auto":
-        if array.ndim != 2 and not (array.ndim == 3 and array.shape[-1] <= 4):
-            raise ImageError(
-                f"cannot tell the axes of an array of shape {array.shape}: pass channel_axis=None for a volume, "
-                "or the axis that holds the bands (channel_axis=0 or channel_axis=-1)"
-            )
-        channel_axis = None if array.ndim == 2 else -1
-    if channel_axis is None:
-        pixels = array[..., None]
-    elif (
-        type(channel_axis) is int or isinstance(channel_axis, np.integer)
-    ) and -array.ndim <= channel_axis < array.ndim:
-        pixels = array if channel_axis == -1 else np.moveaxis(array, channel_axis, -1)
-    else:
-        raise SettingError("channel_axis", f'must be "auto", None or an axis of the image, not {channel_axis!r}')
-    if pixels.ndim not in (3, 4):
-        raise ImageError(
-            f"an image has 2 axes and a volume 3, besides their bands; shape {array.shape} with "
-            f"channel_axis={channel_axis} has {pixels.ndim - 1}"
-        )
-    return pixels
-
-
-def _looks_like_alpha(last: Array) -> bool:
-    """Whether a band is mostly fully opaque or fully clear, and anything else is only the edge between the two.
-
-    Zeros alone prove nothing if what is left is never opaque: a scene's margin and a sparse channel look like that.
-    """
-    opaque_values = [1, 255] if last.dtype.kind in "bf" else [np.iinfo(last.dtype).max]
-    if last.dtype.kind in "iu" and last.dtype.itemsize > 2:
-        opaque_values.append(255)
-    counts = [np.count_nonzero(last == value) for value in opaque_values]
-    opaque, clear, top = sum(counts), last == 0, opaque_values[int(np.argmax(counts))]
-    clear_count = np.count_nonzero(clear)
-    if opaque + clear_count < _MOSTLY * last.size or opaque < _A_FEW * (last.size - clear_count):
-        return False
-    between = ~clear & (last != top)
-    count = np.count_nonzero(between)
-    # An anti-aliased edge is a few pixels wide, while the things in front of a depth map's far plane are not.
-    inside = between[..., 2:-2, 2:-2] & between[..., :-4, 2:-2] & between[..., 4:, 2:-2]
-    inside &= between[..., 2:-2, :-4] & between[..., 2:-2, 4:]
-    if np.count_nonzero(inside) <= _THIN * count:
-        return True
-    # A soft edge or a shadow is wide too, but it fades into a clear background. Holes in a depth map are cliffs.
-    beside_clear = last[..., 1:][clear[..., :-1] & between[..., 1:]]
-    return bool(2 * clear_count >= count and beside_clear.size and np.median(beside_clear) <= _FAINT * top)

@@ -12,7 +12,7 @@ from slic_cli.api import masked_raster
 from slic_cli.core import color
 from slic_cli.errors import ImageError, SettingError
 from slic_cli.raster import Array, Raster
-from slic_cli.segmenting.memory import Prepared, choose_spacing, segment_one
+from slic_cli.segmenting.memory import choose_spacing, segment_one
 from slic_cli.settings import LARGEST, SMALLEST, Settings
 
 # Without a sigma, larger images get the default's light blur. In smaller ones it would move borders that matter.
@@ -82,7 +82,7 @@ def slic(
     sigmas = tuple((Settings(sigma=one).sigma or 0) / unit for one, unit in zip(given, units, strict=True))
     if any(sigmas) or math.prod(raster.shape) <= _UNBLURRED_PIXELS:
         settings = replace(settings, sigma=max(sigmas))
-    result = segment_one(Prepared(raster, tone, lengths), settings, sigmas=sigmas if any(sigmas) else None)
+    result = segment_one(raster, settings, tone=tone, sigmas=sigmas if any(sigmas) else None)
     return result.labels.astype(np.intp)
 
 

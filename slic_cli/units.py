@@ -1,13 +1,40 @@
-"""Lengths, areas and volumes in real units, such as 300m, 1ha or 200um2."""
+"""Units of length as files spell them, and quantities as users type them, such as 300m, 1ha or 200um2."""
 
 import re
 from typing import NamedTuple
 
-_METRES = {"km": 1e3, "m": 1, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9}
-_SPELLINGS = str.maketrans(
+METRES = {"pm": 1e-12, "Å": 1e-10, "nm": 1e-9, "µm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "km": 1e3}
+METRES |= {"in": 0.0254, "ft": 0.3048}
+_SPELLINGS = {
+    "pm": "picometer picometre",
+    "Å": "å angstrom",
+    "nm": "nanometer nanometre",
+    # The second is with a Greek mu, and the third is ImageJ's escape.
+    "µm": "um \u03bcm \\u00b5m micron micrometer micrometre",
+    "mm": "millimeter millimetre",
+    "cm": "centimeter centimetre",
+    "m": "meter metre",
+    "km": "kilometer kilometre",
+    "in": "inch inche",
+    "ft": "foot feet",
+}
+_SYMBOLS = {word: symbol for symbol, words in _SPELLINGS.items() for word in (symbol, *words.split())}
+_AS_ASCII = str.maketrans(
     {"\N{MICRO SIGN}": "u", "\N{GREEK SMALL LETTER MU}": "u", "²": "2", "³": "3", "^": "", " ": ""}
 )
-_QUANTITY = re.compile(rf"([0-9.]+(?:e[-+]?[0-9]+)?)(?:({'|'.join(_METRES)})([23]?)|ha)")
+_QUANTITY = re.compile(r"([0-9.]+(?:e[-+]?[0-9]+)?)(?:([kcmun]?m)([23]?)|ha)")
+
+
+def symbol_of(unit: str | None) -> str | None:
+    """The usual symbol of a unit, or the text itself if it is no length that we know. "pixel" is no unit."""
+    word = (unit or "").strip().lower().removesuffix("s")
+    return None if word in ("", "pixel") else _SYMBOLS.get(word, unit)
+
+
+def conversion(unit: str | None, to: str | None) -> float:
+    """How many of `to` make one `unit`; 1 unless both are known."""
+    source, target = METRES.get(symbol_of(unit) or ""), METRES.get(symbol_of(to) or "")
+    return source / target if source and target else 1.0
 
 
 class Quantity(NamedTuple):
@@ -18,12 +45,12 @@ class Quantity(NamedTuple):
 
 
 def parse_quantity(text: str) -> Quantity:
-    if (found := _QUANTITY.fullmatch(text.translate(_SPELLINGS).lower())) is None or not float(found[1]):
+    if (found := _QUANTITY.fullmatch(text.translate(_AS_ASCII).lower())) is None or not float(found[1]):
         raise ValueError(text)
     number, unit, power = found.groups()
     if unit is None:
         return Quantity(float(number) * 1e4, 2)
-    return Quantity(float(number) * _METRES[unit] ** int(power or 1), int(power or 1))
+    return Quantity(float(number) * conversion(unit, "m") ** int(power or 1), int(power or 1))
 
 
 def pixels_or_quantity(value: float | str) -> float | str:
@@ -32,4 +59,4 @@ def pixels_or_quantity(value: float | str) -> float | str:
         return float(value)
     except ValueError:
         parse_quantity(str(value))
-        return str(value).translate(_SPELLINGS).lower()
+        return str(value).translate(_AS_ASCII).lower()

@@ -13,6 +13,12 @@ import pytest
 from PIL import Image
 from skimage import measure
 
+from slic_cli.options import Reading
+from slic_cli.read.find.inputs import locate
+from slic_cli.read.find.partners import layer_finder
+from slic_cli.read.scene import Scene
+from slic_cli.settings import Settings
+
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_images"
 COMMAND = [sys.executable, "-m", "slic_cli"]
@@ -81,6 +87,12 @@ def data_folder(name):
     if "SLIC_TEST_DATA" not in os.environ:
         pytest.skip("SLIC_TEST_DATA is not set")
     return Path(os.environ["SLIC_TEST_DATA"]).resolve() / name
+
+
+def open_scene(path, reading=None, settings=None):
+    """The scene of one file, with the layers that `reading` pairs it with."""
+    image, reading = locate(path), reading or Reading()
+    return Scene(image, reading, settings or Settings(), layer_finder(reading)(image))
 
 
 def save(path, values, **options):

@@ -5,7 +5,6 @@ import multiprocessing
 
 from slic_cli import system
 from slic_cli.batch.config import Job, RunConfig
-from slic_cli.batch.staged import choose_mode
 from slic_cli.errors import ImageError
 
 # Headers are read for this many of the largest files, and of the first.
@@ -25,10 +24,12 @@ def choose_workers(jobs: list[Job], config: RunConfig, asked: int | None) -> int
         return 0
     each, copies = (_EXACT_BYTES_A_PIXEL, _EXACT_COPIES) if config.settings.exact else (_BYTES_A_PIXEL, _COPIES)
     total, peak, staged = 0, 0.0, False
-    for job in {*jobs[:_PROBES], *heapq.nlargest(_PROBES, jobs, key=lambda job: job.size)}:
+    for job in {
+        job.stem: job for job in (*jobs[:_PROBES], *heapq.nlargest(_PROBES, jobs, key=lambda job: job.size))
+    }.values():
         try:
             with config.scene(job) as scene:
-                header, in_stages = scene.header, choose_mode(scene) != "memory"
+                header, in_stages = scene.header, scene.is_staged
         except (ImageError, MemoryError):
             continue
         held = min(header.pixels, max(_STAGE_PIXELS, (config.reading.window or 0) ** 2)) if in_stages else header.pixels

@@ -1,15 +1,17 @@
 """What one run asks for, and one image's share of it."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from slic_cli import outputs
 from slic_cli.batch.packed import Line
 from slic_cli.options import Reading, Writing
+from slic_cli.outputs.kinds import names_asked
 from slic_cli.read.find.inputs import Input
+from slic_cli.read.layers import ROLES, layer_paths
 from slic_cli.read.scene import Scene
 from slic_cli.settings import Settings
 
@@ -32,8 +34,7 @@ class Job(NamedTuple):
 
     input: Input
     stem: str
-    mask: Input | None = None
-    truth: Input | None = None
+    layers: Mapping[str, Input] = {}
     previous: Line | None = None
     reason: str = "new"
     # The input's bytes, and `disk.source_stamp`, when the run was planned.
@@ -59,12 +60,14 @@ class RunConfig:
     @cached_property
     def kinds(self) -> list[str]:
         """The outputs asked for, each of which is also a folder's name."""
-        return outputs.names(self.writing)
+        return names_asked(self.writing)
 
     @cached_property
     def signature(self) -> str:
         reading = self.reading
-        return short_hash(repr((self.label_settings, self.writing, reading.mask, reading.truth, reading.truth_field)))
+        return short_hash(
+            repr((self.label_settings, self.writing, *map(layer_paths(reading).get, ROLES), reading.truth_field))
+        )
 
     def scene(self, job: Job) -> Scene:
-        return Scene(job.input, self.reading, self.settings, job.mask, job.truth)
+        return Scene(job.input, self.reading, self.settings, job.layers)

@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from slic_cli import outputs
+from slic_cli.batch import upgrade
 from slic_cli.batch.config import RunConfig, label_settings
-from slic_cli.batch.records import Files, Made, Record, Sources, kind_of, made_of
+from slic_cli.batch.records import Files, Made, Record, Sources, kind_of, made_of, sources_of, with_sources
 from slic_cli.core.slic import ALGORITHM_VERSION
 from slic_cli.errors import ImageError, UsageError
 from slic_cli.options import Reading
+from slic_cli.outputs.kinds import kind_named
+from slic_cli.outputs.recipes import is_current
+from slic_cli.read.layers import ROLES
 from slic_cli.settings import Settings
 
 FileState: TypeAlias = Literal["intact", "edited", "damaged", "missing"]
@@ -22,6 +25,7 @@ class Decision(NamedTuple):
     from; without one, the image is segmented.
     """
 
+    sources: Sources
     reason: str
     kinds: list[str]
     kept: Made | None = None
@@ -36,18 +40,20 @@ def decide(
     Raises ImageError if this image must be left alone, and UsageError if the whole command is a mistake.
     """
     if previous is None or (made := made_of(previous)) is None:
-        return Decision("--overwrite" if config.overwrite and previous else "new", config.kinds)
+        return Decision(sources, "--overwrite" if config.overwrite and previous else "new", config.kinds)
     present = {path: file for path, file in made["files"].items() if states[path] in ("intact", "edited")}
     current: Files = {
         path: (digest, recipe)
         for path, (digest, recipe) in present.items()
         if kind_of(path) not in config.kinds
-        or (not config.overwrite and outputs.is_current(kind_of(path), recipe, config.writing, sources["truth"]))
+        or (
+            not config.overwrite and is_current(kind_named(kind_of(path)), recipe, config.writing, sources.get("truth"))
+        )
     }
-    kept: Made = {**made, **sources, "files": current}
+    kept = with_sources({**made, "files": current}, sources)
     change = _what_changed(made, sources, config)
     if config.overwrite:
-        return Decision("--overwrite", config.kinds, None if change else kept)
+        return Decision(sources, "--overwrite", config.kinds, None if change else kept)
 
     if present and previous["location"] != location and made["input"] != sources["input"]:
         raise ImageError(
@@ -60,17 +66,17 @@ def decide(
                 f"{change}, so its {', '.join(stranded)} in {config.out} would no longer match the labels: "
                 "ask for them too, or use --overwrite to remove them"
             )
-        return Decision(change, config.kinds)
+        return Decision(sources, change, config.kinds)
 
     missing = [kind for kind in config.kinds if kind not in map(kind_of, current)]
     damaged = [kind_of(path) for path in made["files"] if states[path] == "damaged" and kind_of(path) in missing]
     reason = f"damaged {', '.join(damaged)}" if damaged else f"needs {', '.join(missing)}"
     if not present:
-        return Decision(reason, missing)
-    if not missing and made["facts"].get("shape"):
-        return Decision(previous["reason"], [], kept)
-    if not missing:  # release 0.1 forgot the facts of the labels when an image failed
-        return Decision("it failed last time", config.kinds, {**kept, "files": present})
+        return Decision(sources, reason, missing)
+    if not missing and upgrade.has_facts(made):
+        return Decision(sources, previous["reason"], [], kept)
+    if not missing:
+        return Decision(sources, "it failed last time", config.kinds, {**kept, "files": present})
     labels = next((path for path in made["files"] if kind_of(path) == "labels"), None)
     if labels is not None and states[labels] == "edited":
         raise ImageError(f"{labels} has been edited, and new outputs would not match it: use --overwrite to redo it")
@@ -79,14 +85,12 @@ def decide(
             f"its outputs in {config.out} were made by another version of the algorithm, and without their label map "
             f"new ones ({', '.join(missing)}) would not match them: use --overwrite to redo them all"
         )
-    return Decision(reason, missing, kept, labels if labels in present else None)
+    return Decision(sources, reason, missing, kept, labels if labels in present and upgrade.has_facts(made) else None)
 
 
 def _what_changed(made: Made, sources: Sources, config: RunConfig) -> str | None:
     """Why labels that were `made` so are not those asked for now, if they are not."""
-    before = _DEFAULTS | made["settings"]  # a setting that did not exist yet counts as its default
-    if made["algorithm"] == 1 and before["threshold"] == 1 and config.settings.threshold is None:
-        before["threshold"] = None  # 1 was the default then
+    before = upgrade.settings_then(made, _DEFAULTS, config.label_settings)
     changes = [
         f"{name} {_shown(before[name])} -> {_shown(value)}"
         for name, value in config.label_settings.items()
@@ -94,9 +98,8 @@ def _what_changed(made: Made, sources: Sources, config: RunConfig) -> str | None
     ]
     if changes:
         return "settings changed: " + ", ".join(changes)
-    if made["input"] != sources["input"]:
-        return "the input changed"
-    return "the mask changed" if made["mask"] != sources["mask"] else None
+    then, names = sources_of(made), ("input", *(name for name, role in ROLES.items() if role.shapes_labels))
+    return next((f"the {name} changed" for name in names if then.get(name) != sources.get(name)), None)
 
 
 def _shown(value: Any) -> str:

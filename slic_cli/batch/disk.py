@@ -5,24 +5,25 @@ of its outputs. While a part is unchanged, those files need not be read. Once it
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from slic_cli.batch import integrity
+from slic_cli.batch import integrity, upgrade
 from slic_cli.batch.config import Job, RunConfig, short_hash
 from slic_cli.batch.decide import Decision, FileState, decide
-from slic_cli.batch.records import Record, Resume, Sources, kind_of, parse
+from slic_cli.batch.records import Record, Resume, Sources, kind_of, parse, sources_of
 from slic_cli.read.find import fingerprint
 from slic_cli.read.find.inputs import Input
+from slic_cli.read.layers import ROLES
 
-CHANGED_MEANWHILE = "it changed while it was being read; run again once it is complete"
 
-
-def source_stamp(image: Input, mask: Input | None, truth: Input | None, config: RunConfig) -> tuple[str, int]:
+def source_stamp(image: Input, layers: Mapping[str, Input], config: RunConfig) -> tuple[str, int]:
     """Also gives the input's size in bytes."""
     text, size = fingerprint.stat_token(image)
-    if mask or truth:
-        text += repr([config.reading.truth_field, *(one and fingerprint.stat_token(one) for one in (mask, truth))])
+    if layers:
+        text += repr(
+            [config.reading.truth_field, *(one and fingerprint.stat_token(one) for one in map(layers.get, ROLES))]
+        )
     return short_hash(f"{image.path} {image.location} {text}"), size
 
 
@@ -37,34 +38,23 @@ def full_stamp(sources: str, outputs: Iterable[str], config: RunConfig) -> str:
     return f"{config.signature}:{sources}:{output_stamp(config.out, outputs)}"
 
 
-def as_sources(config: RunConfig, *, input: str | None, mask: str | None, truth: str | None) -> Sources:
+def as_sources(digests: dict[str, str], config: RunConfig) -> Sources:
     """Another attribute of the same polygons is another truth."""
     field = config.reading.truth_field
-    return {"input": input or "", "mask": mask, "truth": truth if field is None else f"{truth}:{short_hash(field)}"}
+    return digests if field is None else digests | {"truth": f"{digests['truth']}:{short_hash(field)}"}
 
 
-def examine(job: Job, config: RunConfig) -> tuple[Sources, Decision]:
+def examine(job: Job, config: RunConfig) -> Decision:
     previous: Record | None = None if job.previous is None else parse(job.previous)
     made = None if previous is None else previous["resume"].get("made")
     _, sources_then, outputs_then = f"{previous and previous['resume']['stamp']}::".split(":")[:3]
-
-    def digest(one: Input, recorded: str | None) -> str:
-        # Records of the first algorithm know nothing of side-cars.
-        if made and made["algorithm"] == 1 and recorded == fingerprint.content_digest(one, alone=True):
-            return str(recorded)
-        return fingerprint.content_digest(one)
-
     if made and sources_then == job.stamp:
-        sources: Sources = {"input": made["input"], "mask": made["mask"], "truth": made["truth"]}
+        sources = sources_of(made)
     else:
-        sources = as_sources(
-            config,
-            input=digest(job.input, made["input"] if made else None),
-            mask=None if job.mask is None else digest(job.mask, made["mask"] if made else None),
-            truth=None if job.truth is None else digest(job.truth, made["truth"] if made else None),
-        )
+        files = {"input": job.input, **job.layers}
+        sources = as_sources({name: upgrade.digest_for(made, name, file) for name, file in files.items()}, config)
     states = {} if previous is None else _states(previous, outputs_then, config.out)
-    return sources, decide(previous, job.input.location, sources, states, config)
+    return decide(previous, job.input.location, sources, states, config)
 
 
 def _states(record: Record, stamp: str, out: str) -> dict[str, FileState]:

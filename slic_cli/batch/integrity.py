@@ -1,7 +1,6 @@
 """Tell whether an output is still what was written, and if it is not, whether by an edit or by damage."""
 
 import errno
-import itertools
 import json
 import os
 import stat
@@ -9,6 +8,7 @@ from contextlib import closing
 from io import BytesIO
 from pathlib import Path
 
+from slic_cli.box import Box
 from slic_cli.errors import ImageError
 from slic_cli.read.find.fingerprint import digest, file_digest
 from slic_cli.read.source import open_stored
@@ -98,13 +98,10 @@ def _is_whole(path: str, written: str) -> bool:
 def _decode(path: str, frames: str | None) -> None:
     with open_stored(path, frames) as source:
         shape = source.header.extent
-        steps = shape if source.header.chunks is None else (*[1] * (len(shape) - 2), _WINDOW, _WINDOW)
-        spans = (
-            [slice(start, min(start + step, length)) for start in range(0, length, step)]
-            for length, step in zip(shape, steps, strict=True)
-        )
-        for window in itertools.product(*spans):
-            source.read(window)
+        for box in Box.whole(shape).tiles(
+            shape if source.header.chunks is None else (*[1] * (len(shape) - 2), _WINDOW, _WINDOW)
+        ):
+            source.read(box)
 
 
 def is_remnant(path: str, written: list[str], new: bytes | Path | None = None) -> bool:

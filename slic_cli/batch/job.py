@@ -1,151 +1,167 @@
-"""What a worker does with its share of the images: read, segment, encode, and hand over to be stored."""
+"""What a worker does with its share of the images: open, segment, make the outputs, and hand them to the store."""
 
-import errno
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, TypeVar
 
-from slic_cli import outputs, system
+from slic_cli import __version__, system
 from slic_cli.batch import disk
-from slic_cli.batch.config import Job, RunConfig
+from slic_cli.batch.config import Job, RunConfig, short_hash
 from slic_cli.batch.decide import Decision
-from slic_cli.batch.facts import facts_of, made_from, notes_on
-from slic_cli.batch.records import Outcome, Sources
-from slic_cli.batch.staged import choose_mode, deliver_staged, labels_to_add_to
+from slic_cli.batch.manifest import scratch_folder
+from slic_cli.batch.records import Entry, Made, with_sources
 from slic_cli.batch.store import Delivery, Store
-from slic_cli.errors import ImageError, RunError, UsageError
-from slic_cli.read.find.fingerprint import digest
-from slic_cli.read.header import Header
-from slic_cli.read.truth import Truth
-from slic_cli.regions import LabelledImage
-from slic_cli.result import Result
-from slic_cli.scratch import Runner, run_in_turn
-from slic_cli.segmenting.memory import Prepared, prepare, segment_many, segment_one, stack_size
-
-T = TypeVar("T")
-# Trouble with the output folder, which would recur for every image.
-_DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO)
-
-
-class _Loaded(NamedTuple):
-    job: Job
-    sources: Sources
-    decision: Decision
-    header: Header
-    truth: Truth | None
-    image: Prepared
-    stack_size: int
+from slic_cli.core.slic import ALGORITHM_VERSION
+from slic_cli.errors import ImageError
+from slic_cli.outputs.driver import Driver
+from slic_cli.outputs.kinds import foresee, kind_named
+from slic_cli.outputs.recipes import recipe_of
+from slic_cli.raster import Raster
+from slic_cli.read.scene import Scene
+from slic_cli.scratch import IN_MEMORY, Runner, Scratch, run_in_turn
+from slic_cli.segmenting.facts import Facts
+from slic_cli.segmenting.memory import segment_many, stack_size
+from slic_cli.segmenting.segmentation import Segmentation
 
 
-def run_jobs(jobs: list[Job], config: RunConfig, most_staged_pixels: int = 0) -> tuple[list[Outcome], list[Job]]:
-    """Gives the outcomes, and the jobs that turned out to be large enough to be spread over all workers.
+def run_jobs(jobs: list[Job], config: RunConfig, most_staged_pixels: int = 0) -> tuple[list[Entry], list[Job]]:
+    """Gives the records, and the jobs that turned out to be large enough to be spread over all workers.
 
     An image's trouble becomes its record. Only trouble with the output folder is raised.
     """
     store, large = Store(config), list[Job]()
+    # Small images wait here, to go through the core together.
+    waiting: list[tuple[Job, Scene, Decision, Raster]] = []
     system.read_ahead(job.input.location for job in jobs[1:] if job.size)  # a size means that it is no pipe or device
-
-    def stacks() -> Iterator[list[_Loaded]]:
-        stack: list[_Loaded] = []
-        for job in jobs:
-            for loaded in _attempt(job, store, _load, job, config):
-                if isinstance(loaded, int) and loaded > most_staged_pixels:
-                    large.append(job)
-                elif isinstance(loaded, int):
-                    run_staged(job, config, store, run_in_turn)
-                elif loaded.decision.stored_labels is not None:
-                    store.put(_attempt(job, store, _deliver, loaded, None, config, store))
-                else:
-                    stack.append(loaded)
-                del loaded  # frees a large image before the next is read
-            if stack and len(stack) >= stack[-1].stack_size:
-                yield stack
-        yield stack
-
-    for stack in stacks():
-        _segment(stack, config, store)
-        stack.clear()
+    for job in jobs:
+        with store.noting_failure(job), config.scene(job) as scene:
+            if scene.is_staged and scene.header.pixels * (scene.header.frames or 1) > most_staged_pixels:
+                large.append(job)
+            elif scene.is_staged or (decision := _decide(job, scene, config)).stored_labels:
+                run_alone(job, config, store, run_in_turn)
+            else:
+                waiting.append((job, scene, decision, scene.read()))
+        if waiting and len(waiting) >= stack_size(waiting[-1][3], config.settings):
+            _run_together(waiting, config, store)
+    _run_together(waiting, config, store)
     return store.finish(), large
 
 
-def run_staged(job: Job, config: RunConfig, store: Store, runner: Runner) -> None:
-    _attempt(job, store, deliver_staged, job, config, store, runner)
+def run_alone(job: Job, config: RunConfig, store: Store, runner: Runner) -> None:
+    """Any image, from start to end. `runner` does the tasks of one that is large, or a stack."""
+    with store.noting_failure(job):
+        job = job._replace(stamp=disk.source_stamp(job.input, job.layers, config)[0])
+        with config.scene(job) as scene:
+            decision = _decide(job, scene, config)
+            with _scratch_for(scene, decision, config, runner) as scratch:
+                image = (
+                    _restore(scene, decision, config, scratch)
+                    if decision.stored_labels
+                    else Segmentation.make(scene, scratch)
+                )
+                if (delivery := _deliver(job, image, decision, config, store, scratch)) is None:
+                    raise ImageError("it changed while it was being read; run again once it is complete")
+                store.put([delivery])
 
 
-def _attempt(job: Job, store: Store, step: Callable[..., T], *arguments: object) -> list[T]:
-    """The step's result or, with the image recorded as failed, nothing."""
-    try:
-        return [step(*arguments)]
-    except (ImageError, UsageError) as error:
-        store.fail(job, str(error))
-    except MemoryError:
-        store.fail(job, "there is not enough memory for it: try -j 1")
-    except Exception as error:  # one odd image must not end a run of hours
-        if isinstance(error, RunError) or (isinstance(error, OSError) and error.errno in _DISK_TROUBLE):
-            raise
-        store.fail(job, f"unexpected {type(error).__name__}: {error}")
-    return []
-
-
-def _load(job: Job, config: RunConfig, *, again: bool = True) -> _Loaded | int:
-    """The image; or, if it is to be done in stages, only its number of pixels."""
-    known = None if job.previous is None else disk.examine(job, config)
-    with config.scene(job) as scene:
-        header = scene.header
-        if choose_mode(scene, known and known[1]) != "memory":
-            return header.pixels * (header.frames or 1)
-        sources, decision = known or (None, Decision(job.reason, config.kinds))
-        outputs.check(outputs.Plan(header, config.settings, config.writing, "memory"), decision.kinds)
-        raster, truth = scene.read(), scene.read_truth()
-        sources = sources or disk.as_sources(config, **scene.digests())
-    if (stamp := disk.source_stamp(job.input, job.mask, job.truth, config)[0]) == job.stamp:
-        image = prepare(raster, config.settings)
-        return _Loaded(job, sources, decision, header, truth, image, stack_size(image, config.settings))
-    if again:  # it may have changed between planning and reading, which is harmless
-        return _load(job._replace(stamp=stamp), config, again=False)
-    raise ImageError(disk.CHANGED_MEANWHILE)
-
-
-def _segment(stack: list[_Loaded], config: RunConfig, store: Store) -> None:
-    if len(stack) == 1:
-        results = _attempt(stack[0].job, store, segment_one, stack[0].image, config.settings)
-    else:
-        try:
-            results = segment_many([one.image for one in stack], config.settings)
-        except Exception:  # find out which image it was
-            for one in stack:
-                _segment([one], config, store)
-            return
+def _run_together(waiting: list[tuple[Job, Scene, Decision, Raster]], config: RunConfig, store: Store) -> None:
+    """Empties the list, which frees a large image before the next is read."""
     deliveries: list[Delivery] = []
-    for one, result in zip(stack, results, strict=False):
-        deliveries += _attempt(one.job, store, _deliver, one, result, config, store)
+    try:
+        results, again = segment_many([raster for *_, raster in waiting], config.settings), []
+    except Exception:  # alone, the image that it was fails by name
+        results, again = [], [job for job, *_ in waiting]
+    for (job, scene, decision, _), result in zip(waiting, results, strict=False):
+        with store.noting_failure(job), scene:
+            if delivery := _deliver(job, Segmentation.of(scene, result), decision, config, store, IN_MEMORY):
+                deliveries.append(delivery)
+            else:  # it may have changed between planning and reading, which is harmless
+                again.append(job)
     store.put(deliveries)
+    waiting.clear()
+    for job in again:
+        run_alone(job, config, store, run_in_turn)
 
 
-def _deliver(loaded: _Loaded, result: Result | None, config: RunConfig, store: Store) -> Delivery:
-    """Encode the outputs that are needed, from a new result or else from the stored labels."""
-    job, sources, decision, header, truth, prepared, _ = loaded
-    image: LabelledImage
-    if result is None:
-        stored = labels_to_add_to(decision, header, config)
-        image = LabelledImage.from_ids(stored.read(), prepared.raster, prepared.tone, config.settings, prepared.spacing)
-        made = made_from(decision, sources, config)
-    else:
-        image, count = result, len(result.regions.present) if config.settings.cleanup == "none" else result.count
-        facts = facts_of(header, count, result.movement, result.tone, result.spacing, result.raster.empty_bands)
-        made = made_from(decision, sources, config, (digest(result.labels.data.cast("B")), facts))
-    plan = outputs.Plan(header, config.settings, config.writing, "memory", image.count)
-    product, files = outputs.Product(image, truth, plan), dict[str, bytes | Path]()
-    for kind in decision.kinds:
-        extension, data = outputs.encode(kind, product)
-        path = f"{kind}/{job.stem}{extension}"
-        files[path] = _as_folder(data, store.temporary(kind, extension)) if isinstance(data, dict) else data
-    recipes = {kind: outputs.recipe(kind, plan, sources["truth"]) for kind in decision.kinds}
-    return store.prepare(job, made, files, recipes, () if result is None else notes_on(made["facts"], config))
+def _decide(job: Job, scene: Scene, config: RunConfig) -> Decision:
+    """Also refuses, before any work, outputs that the image cannot have and layers that do not fit it."""
+    decision = None if job.previous is None else disk.examine(job, config)
+    foresee(config.kinds if decision is None else decision.kinds, scene, config.writing)
+    scene.open_layers()
+    return decision or Decision(disk.as_sources(scene.digests(), config), job.reason, config.kinds)
 
 
-def _as_folder(members: dict[str, bytes], folder: Path) -> Path:
-    for name, data in members.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(data)
-    return folder
+@contextmanager
+def _scratch_for(scene: Scene, decision: Decision, config: RunConfig, runner: Runner) -> Iterator[Scratch]:
+    """A folder outlives a kill, an interruption and a full disk, so that the next run can go on from it."""
+    if not scene.is_staged:
+        yield IN_MEMORY
+        return
+    folder = Path(scratch_folder(config.out, scene.image.name)).absolute()
+    made_from = decision.sources, config.label_settings, decision.stored_labels, ALGORITHM_VERSION, __version__
+    own = folder / short_hash(repr(made_from))
+    # Another run of the same command may be at this image, and would remove the folder when it is done.
+    with system.file_lock(f"{folder}.lock"):
+        for stale in (path for path in folder.glob("*") if path != own):
+            system.remove(str(stale))
+        (scratch := Scratch(own, runner)).drop_damaged()
+        scene.cache_in(own / "pixels")
+        try:
+            yield scratch
+        except ImageError:
+            system.remove(str(folder))
+            raise
+        system.remove(str(folder))
+
+
+def _restore(scene: Scene, decision: Decision, config: RunConfig, scratch: Scratch) -> Segmentation:
+    assert decision.kept is not None
+    facts, path = decision.kept["facts"], os.path.abspath(f"{config.out}/{decision.stored_labels}")
+    if list(scene.header.extent) != facts["shape"]:
+        raise ImageError("its stored labels have another size than the image as it is read now: use --overwrite")
+    return Segmentation.restore(scene, path, facts, decision.kept["labels"], scratch)
+
+
+def _deliver(
+    job: Job, image: Segmentation, decision: Decision, config: RunConfig, store: Store, scratch: Scratch
+) -> Delivery | None:
+    """The outputs that are needed, ready to be stored. None if the image's files are not as the job has them."""
+    made, kinds = _made(image, decision, config), list(map(kind_named, decision.kinds))
+    driver, truth = Driver(image, kinds, config.writing), decision.sources.get("truth")
+    files = {
+        f"{name}/{job.stem}{extension}": content
+        for name, (extension, content) in driver.write(scratch, store.temporary).items()
+    }
+    if disk.source_stamp(job.input, job.layers, config)[0] != job.stamp:
+        return None
+    recipes = {kind.name: recipe_of(kind, image.scene, config.writing, driver.count_of(kind), truth) for kind in kinds}
+    return store.prepare(job, made, files, recipes, () if decision.stored_labels else _notes_on(image.facts, config))
+
+
+def _made(image: Segmentation, decision: Decision, config: RunConfig) -> Made:
+    """What the outputs about to be written belong with."""
+    kept = decision.kept
+    if kept is not None and decision.stored_labels:
+        return kept
+    files = {} if kept is None else kept["files"]
+    if kept is not None and kept["labels"] != image.digest:
+        if files and not config.overwrite:
+            raise ImageError(
+                "its stored outputs were made by another version or on another processor, and new ones would not match "
+                "them: use --overwrite to redo them all"
+            )
+        files = {}
+    made = {"algorithm": ALGORITHM_VERSION, "labels": image.digest, "files": files}
+    return with_sources(made | {"settings": config.label_settings, "facts": image.facts}, decision.sources)
+
+
+def _notes_on(facts: Facts, config: RunConfig) -> tuple[str, ...]:
+    notes, names, count = [], facts.get("band_names"), facts["superpixels"] or 0
+    asked = (config.settings.n_segments or count) * facts.get("frames", 1)
+    if count > asked and config.settings.cleanup in ("similar", "largest"):
+        notes.append(f"{count:,} superpixels, since islands of the valid area came on top of the {asked:,} asked for")
+    for band in facts.get("empty_bands", ()):
+        name = f" ({names[band - 1]})" if names and names[band - 1] else ""
+        notes.append(f"band {band}{name} has no value at all, and was left out of the clustering")
+    return tuple(notes)

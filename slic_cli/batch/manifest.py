@@ -20,7 +20,7 @@ from typing import TypedDict
 
 from slic_cli import __version__, system
 from slic_cli.batch.config import short_hash
-from slic_cli.batch.packed import Line, Shelf
+from slic_cli.batch.packed import Line, PackedLines
 from slic_cli.batch.records import FORMAT, INTERRUPTED, Entry, kind_of, parse
 from slic_cli.errors import RunError, UsageError
 from slic_cli.options import KINDS
@@ -53,7 +53,7 @@ class Manifest:
         """`forgiving` passes over lines that are no records."""
         self.entries: dict[str, Entry] = {}
         self.agendas: dict[str, Agenda] = {}
-        self._out, self._shelf = out, Shelf()
+        self._out, self._packed = out, PackedLines()
         for name in (MANIFEST, *(_working_files(out, ".jsonl") if journals is None else journals)):
             path = os.path.join(out, name)
             with contextlib.suppress(FileNotFoundError), open(path, encoding="utf-8-sig", errors="replace") as file:
@@ -81,7 +81,7 @@ class Manifest:
         else:
             if distrust:
                 record["resume"]["stamp"] = None
-            self.add(Entry.of(record, self._shelf.put(json.dumps(record) if distrust else line)))
+            self.add(Entry.of(record, self._packed.put(json.dumps(record) if distrust else line)))
 
     def add(self, entry: Entry) -> None:
         if entry.revision >= self.entries.get(entry.name, entry).revision:

@@ -11,12 +11,13 @@ from slic_cli.options import Reading
 from slic_cli.read.find.discover import Found, discover
 from slic_cli.read.find.inputs import Input
 from slic_cli.read.find.partners import Partners
+from slic_cli.read.layers import layer_paths
 
 
 def find_inputs(arguments: Iterable[str], reading: Reading, out: str | None = None, kinds: Iterable[str] = ()) -> Found:
-    """The images among the arguments. Masks, truth, results and the folders about to be written are no inputs."""
+    """The images among the arguments. Layers, results and the folders about to be written are no inputs."""
     targets = [] if out is None else [out, *(os.path.join(out, kind) for kind in kinds)]
-    avoided = {os.path.realpath(path) for path in (reading.mask, reading.truth, *targets) if path is not None}
+    avoided = {os.path.realpath(path) for path in (*layer_paths(reading).values(), *targets)}
     made = cache(folders_made)
     own = () if out is None else tuple(_as_folder(os.path.join(out, kind)) for kind in made(out))
     # Only looked at for a path that names no file.
@@ -33,8 +34,8 @@ def find_inputs(arguments: Iterable[str], reading: Reading, out: str | None = No
         frames=reading.frames,
         was_done=lambda location: out is not None and location in locations(),
     )
-    for role, path in (("mask", reading.mask), ("truth", reading.truth)):
-        if path is not None and "{name}" in path:
+    for role, path in layer_paths(reading).items():
+        if "{name}" in path:
             others = list(Partners(role, path).others(found.inputs))
             found.passed_over += len(found.inputs) - len(others)
             found.inputs = others
@@ -70,6 +71,6 @@ def check_apart(out: str, kinds: Iterable[str], found: Found, reading: Reading) 
     """Refuse to change a kind's folder that is being read, whatever --overwrite says."""
     targets = tuple(_as_folder(os.path.join(out, kind)) for kind in kinds)
     folders = {os.path.dirname(one.location) if one.kind == "file" else one.location for one in found.inputs}
-    for path in filter(None, (*folders, *found.links, reading.mask, reading.truth)):
+    for path in (*folders, *found.links, *layer_paths(reading).values()):
         if _as_folder(path).startswith(targets):
             raise UsageError(f"{path} is being read, and outputs would be written there: choose another --out")

@@ -7,19 +7,19 @@ from isal import isal_zlib
 _BLOCK_LINES = 64
 
 
-class Shelf:
+class PackedLines:
     def __init__(self) -> None:
         self._blocks: list[bytes] = []
         self._filling: list[str] = []
         self._opened: tuple[int, list[str]] = (-1, [])
 
-    def put(self, line: str) -> "Shelved":
-        shelved = Shelved(self, len(self._blocks) * _BLOCK_LINES + len(self._filling))
+    def put(self, line: str) -> "PackedLine":
+        packed = PackedLine(self, len(self._blocks) * _BLOCK_LINES + len(self._filling))
         self._filling.append(line)
         if len(self._filling) == _BLOCK_LINES:
             self._blocks.append(isal_zlib.compress("\n".join(self._filling).encode(), 1))
             self._filling = []
-        return shelved
+        return packed
 
     def get(self, index: int) -> str:
         block, within = divmod(index, _BLOCK_LINES)
@@ -30,19 +30,19 @@ class Shelf:
         return opened[1][within]
 
 
-class Shelved:
-    """A line on a shelf. `str` gives its text, and it travels to a worker as that."""
+class PackedLine:
+    """One of them. `str` gives its text, and it travels to a worker as that."""
 
-    __slots__ = ("_index", "_shelf")
+    __slots__ = ("_index", "_lines")
 
-    def __init__(self, shelf: Shelf, index: int) -> None:
-        self._shelf, self._index = shelf, index
+    def __init__(self, lines: PackedLines, index: int) -> None:
+        self._lines, self._index = lines, index
 
     def __str__(self) -> str:
-        return self._shelf.get(self._index)
+        return self._lines.get(self._index)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return str, (str(self),)
 
 
-Line: TypeAlias = str | Shelved
+Line: TypeAlias = str | PackedLine

@@ -1,18 +1,21 @@
 """Run tasks on workers that may die. A back end is a context manager that gives a `Workers`."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from slic_cli.batch.manifest import PREFIX
+from slic_cli.errors import ImageError
+from slic_cli.scratch import Runner, Task
 
 Item = TypeVar("Item")
 Reply = TypeVar("Reply")
 # Takes the items for one task off a queue, given how many would be a fair share.
 Take: TypeAlias = Callable[[deque[Item], int], list[Item]]
+# Hears how much of a large image is done, from 0 to 1, and of which stage.
+Progress: TypeAlias = Callable[[float, str], object]
 KILLED_TWICE = "it killed its worker twice, by a crash or for want of memory"
 # Windows delivers Ctrl-C only once a wait has ended, so waits are short.
 _TASKS_EACH, _QUIET_SECONDS = 4, 0.5
@@ -28,14 +31,15 @@ class Workers(NamedTuple):
 
 
 @contextmanager
-def local_workers(count: int, out: str, run: str) -> Iterator[Workers]:
+def local_workers(count: int, folder: str | None = None, prefix: str = "slic-") -> Iterator[Workers]:
+    """Their messages wait in `folder`, under a name that starts with `prefix`."""
     from slic_cli.batch.processes import process_pool  # joblib is slow to import
 
-    with process_pool(count, out, f"{PREFIX}{run}.") as pool:
-        yield Workers(count, pool.submit, (BrokenExecutor,))
+    with process_pool(count, folder, prefix) as executor:
+        yield Workers(count, executor.submit, (BrokenExecutor,))
 
 
-class Dispatcher:
+class Pool:
     """Starts the back end's workers when first needed, and again after a death. With no back end, works in turn."""
 
     def __init__(self, backend: Callable[[], AbstractContextManager[Workers]] | None) -> None:
@@ -72,6 +76,26 @@ class Dispatcher:
             self._workers = None
             with self._open:
                 raise
+
+    def runner(self, name: str, progress: Progress) -> Runner:
+        """For the stages of the image of that name."""
+        done = 0.0
+
+        def run(stage: str, tasks: Sequence[Task], share: float) -> None:
+            nonlocal done
+            step = (1 - done) * share / max(len(tasks), 1)
+            with closing(self.map(_run_task, tasks, lambda waiting, _: [waiting.popleft()])) as replies:
+                for count, (_, reply) in enumerate(replies, 1):
+                    if reply is None:
+                        raise ImageError(f"{KILLED_TWICE}: try fewer workers (-j) or a smaller --window")
+                    progress(done := done + step, f"{name}: {stage} {count}/{len(tasks)}")
+
+        return run
+
+
+def _run_task(share: list[Task]) -> bool:
+    share[0]()
+    return True
 
 
 def _until_a_death(

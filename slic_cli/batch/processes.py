@@ -30,19 +30,19 @@ def process_pool(count: int, folder: str | None = None, prefix: str = "slic-") -
     may_fork = system.may_fork() and multiprocessing.parent_process() is None
     context = _Context(multiprocessing.get_context("fork" if may_fork else "loky"))
     with tempfile.TemporaryDirectory(prefix=prefix, dir=folder, ignore_cleanup_errors=True) as messages:
-        pool = _Pool(min(count, system.MOST_WORKERS), context, os.path.abspath(messages))
+        executor = _Executor(min(count, system.MOST_WORKERS), context, os.path.abspath(messages))
         try:
             # An exception from a signal handler would be lost in a fork's hooks, or leave an unknown worker running.
             with system.stop_signals_held():
-                pool.submit(int)  # starts the workers
-            yield pool
+                executor.submit(int)  # starts the workers
+            yield executor
         finally:
             # Asking workers to stop can hang: one that has just died may hold the lock of the queue of tasks.
             with system.stop_signals_held():
                 for worker in context.started:
                     if worker.is_alive():
                         system.kill(worker.pid)
-            pool.shutdown()
+            executor.shutdown()
 
 
 class _Context:
@@ -60,7 +60,7 @@ class _Context:
         return self.started[-1]
 
 
-class _Pool(loky.ProcessPoolExecutor):  # type: ignore[misc]
+class _Executor(loky.ProcessPoolExecutor):  # type: ignore[misc]
     def __init__(self, count: int, context: _Context, folder: str) -> None:
         super().__init__(count, context=context, initializer=_start_worker, initargs=(os.getpid(),))
         self._message_paths = (Path(folder, str(number)) for number in itertools.count())

@@ -1,52 +1,35 @@
 """One image's record, which is a line of the manifest. docs/outputs.md describes the fields."""
 
 import json
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, NotRequired, TypeAlias, TypedDict, cast
 
 import orjson
 
+from slic_cli.batch import upgrade
 from slic_cli.batch.config import Job, RunConfig
 from slic_cli.batch.packed import Line
+from slic_cli.outputs.recipes import Recipe
+from slic_cli.read.layers import ROLES, layer_paths
+from slic_cli.segmenting.facts import Facts
 
 FORMAT = 1
 INTERRUPTED = "interrupted"
 Status: TypeAlias = Literal["done", "failed", "skipped", "planned"]
-# For each path below the output folder: the file's digest, and the recipe of options that it was made with.
-Files: TypeAlias = dict[str, tuple[str, str]]
+# For each path below the output folder: the file's digest, and what it was made with.
+Files: TypeAlias = dict[str, tuple[str, Recipe]]
+# The digests of what an image's outputs are made from: "input", and each layer by its name.
+Sources: TypeAlias = dict[str, str]
 
 
-class Sources(TypedDict):
-    """The digests of what an image's outputs are made from."""
+class Made(TypedDict):
+    """How the files on disk were made. It also has a digest, or null, under the name of each layer.
 
-    input: str
-    mask: str | None
-    truth: str | None
-
-
-class Facts(TypedDict, total=False):
-    """What a record says about the image and its labels."""
-
-    shape: list[int] | None
-    superpixels: int | None
-    iterations: int | None
-    movement: list[float]
-    frames: int
-    orientation: int
-    spacing: list[float]
-    bands: list[int]
-    empty_bands: list[int]
-    value_range: list[list[float]]
-    band_names: list[str | None]
-    pixel_size: list[float]
-    unit: str
-    scales: list[float]
-    offsets: list[float]
-
-
-class Made(Sources):
-    """How the files on disk were made. Only a failed record stores `settings` and `facts` here; see `made_of`."""
+    Only a failed record stores `settings` and `facts` here; see `made_of`.
+    """
 
     algorithm: int
+    input: str
     labels: str
     files: Files
     settings: NotRequired[dict[str, Any]]
@@ -81,7 +64,10 @@ class Record(Facts):
 
 
 class Entry(NamedTuple):
-    """A record's line, and the little of it that is needed for every image. Most lines are never parsed again."""
+    """A record's line, and the little of it that is needed for every image. Most lines are never parsed again.
+
+    `status` and `input` are this run's, and `notes` are things that the user should hear about the image.
+    """
 
     name: str
     line: Line
@@ -90,34 +76,24 @@ class Entry(NamedTuple):
     stamp: str | None
     outputs: tuple[str, ...]
     error: str | None
+    status: Status
+    input: str
+    notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, record: Record, line: Line | None = None) -> "Entry":
+    def of(cls, record: Record, line: Line | None = None, notes: tuple[str, ...] = ()) -> "Entry":
         resume, outputs = record["resume"], tuple(record["outputs"].values())
-        line = line or json.dumps(record)
-        return cls(record["name"], line, resume["stem"], resume["revision"], resume["stamp"], outputs, record["error"])
+        kept = resume["stem"], resume["revision"], resume["stamp"], outputs, record["error"], record["status"]
+        return cls(record["name"], line or json.dumps(record), *kept, record["input"], notes)
 
     @property
     def record(self) -> Record:
         return cast(Record, parse(self.line))
 
-
-class Outcome(NamedTuple):
-    """What became of an image in this run. `notes` are things that the user should hear about it."""
-
-    status: Status
-    input: str
-    entry: Entry
-    notes: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, record: Record, notes: tuple[str, ...] = ()) -> "Outcome":
-        return cls(record["status"], record["input"], Entry.of(record), notes)
-
     @property
-    def record(self) -> dict[str, Any]:
+    def shown(self) -> dict[str, Any]:
         """The record as `--json` prints it: with this run's status, and without the manifest's bookkeeping."""
-        shown = {**self.entry.record, "status": self.status}
+        shown = {**self.record, "status": self.status}
         del shown["resume"]
         return shown
 
@@ -140,7 +116,15 @@ def made_of(record: Record | None) -> Made | None:
     if record is None or "made" not in record["resume"]:
         return None
     facts = {name: value for name, value in record.items() if name in Facts.__annotations__}
-    return cast(Made, {"settings": record["settings"], "facts": facts, **record["resume"]["made"]})
+    return cast(Made, upgrade.made({"settings": record["settings"], "facts": facts, **record["resume"]["made"]}))
+
+
+def sources_of(made: Mapping[str, Any]) -> Sources:
+    return {name: made[name] for name in ("input", *ROLES) if made.get(name)}
+
+
+def with_sources(made: Mapping[str, Any], sources: Sources) -> Made:
+    return cast(Made, {**made, **dict.fromkeys(ROLES), **sources})
 
 
 def new_record(job: Job, config: RunConfig, status: Status, error: str | None = None) -> Record:
@@ -167,11 +151,7 @@ def new_record(job: Job, config: RunConfig, status: Status, error: str | None = 
         "settings": config.label_settings,
         "resume": resume,
     }
-    if config.reading.mask is not None:
-        record["mask"] = config.reading.mask
-    if config.reading.truth is not None:
-        record["truth"] = config.reading.truth
-    return record
+    return cast(Record, record | layer_paths(config.reading))
 
 
 def done_record(job: Job, config: RunConfig, made: Made) -> Record:

@@ -15,14 +15,14 @@ from typing import Any, Self
 from slic_cli.batch import manifest, naming
 from slic_cli.batch.config import Job, RunConfig, short_hash
 from slic_cli.batch.manifest import Agenda, Manifest
-from slic_cli.batch.packed import Shelf
-from slic_cli.batch.records import Entry, Outcome
-from slic_cli.batch.schedule import Progress, work_through
-from slic_cli.batch.worklist import Plan, predict_outcome
+from slic_cli.batch.packed import PackedLines
+from slic_cli.batch.pool import Progress
+from slic_cli.batch.records import Entry
+from slic_cli.batch.schedule import work_through
+from slic_cli.batch.worklist import Worklist, predict_outcome
 from slic_cli.errors import SettingError, cannot_write
 from slic_cli.options import PATH, Reading, Running, Writing, check_together
 from slic_cli.read import shared
-from slic_cli.read.find.partners import Partners
 from slic_cli.settings import Settings, reject_unknown
 
 PathLike = str | os.PathLike[str]
@@ -50,7 +50,7 @@ def segment_files(inputs: PathLike | Iterable[PathLike], out: PathLike, **option
     def records() -> Generator[dict[str, Any], None, None]:
         with run:
             for outcome in run.outcomes():
-                yield outcome.record
+                yield outcome.shown
 
     # An abandoned run must end while the interpreter can still write its manifest.
     alive = weakref.ref(generator := records())
@@ -72,13 +72,13 @@ class Run:
         if running.scheduler is not None:  # its workers have a working directory of their own
             out = os.path.join(os.getcwd(), out)
         config = self._config = RunConfig(out, settings, reading, writing, running.overwrite, os.urandom(8).hex())
-        self.plan = Plan(config, Partners("mask", reading.mask), Partners("truth", reading.truth, reading.truth_field))
+        self.worklist = Worklist(config)
         arguments = [os.fsdecode(path) for path in inputs]
         self.found = naming.find_inputs(arguments, reading, out, config.kinds)
         naming.check_apart(out, config.kinds, self.found, reading)
         self._command = short_hash(repr((sorted(arguments), running.shard)))
         self._lock = manifest.RunLock(out, config.run)
-        self._work: Generator[Outcome, None, None] | None = None
+        self._work: Generator[Entry, None, None] | None = None
         self._results: list[Entry] = []
 
     def __enter__(self) -> Self:
@@ -99,7 +99,7 @@ class Run:
             raise cannot_write(self._config.out, error) from error
 
     def _make_plan(self) -> None:
-        config, out, plan, dry = self._config, self._config.out, self.plan, self._running.dry_run
+        config, out, worklist, dry = self._config, self._config.out, self.worklist, self._running.dry_run
         work = f"{self.found.root} {config.signature}"
         if not dry:
             os.makedirs(out, exist_ok=True)
@@ -116,17 +116,17 @@ class Run:
                 self._lock.announce({"work": work, "stems": stems})
         busy = {name for other in others if other["work"] != work for name in other["stems"]}
         mine = [one for one in self.found.inputs if self._running.shard is None or self._in_shard(one.name)]
-        plan.add((one for one in mine if one.name not in busy), stems, stored.entries)
+        worklist.add((one for one in mine if one.name not in busy), stems, stored.entries)
         for one, problem in [*((one, _BUSY) for one in mine if one.name in busy), *self.found.unreadable]:
-            plan.refuse(Job(one, one.name), problem)
-        if not dry and (plan.jobs or plan.entries or self._command in stored.agendas):
-            names = (job.input.name for job in plan.jobs)
+            worklist.refuse(Job(one, one.name), problem)
+        if not dry and (worklist.jobs or worklist.entries or self._command in stored.agendas):
+            names = (job.input.name for job in worklist.jobs)
             waiting = {name: stored.entries[name].revision if name in stored.entries else 0 for name in names}
             agenda = Agenda(
                 type="agenda", command=self._command, started=time.time(), images=len(self), waiting=waiting
             )
-            manifest.append(out, config.run, "plan", [json.dumps(agenda), *(entry.line for entry in plan.entries)])
-            for kind in config.kinds if plan.jobs else ():
+            manifest.append(out, config.run, "plan", [json.dumps(agenda), *(entry.line for entry in worklist.entries)])
+            for kind in config.kinds if worklist.jobs else ():
                 os.makedirs(os.path.join(out, kind), exist_ok=True)
 
     def _in_shard(self, name: str) -> bool:
@@ -135,18 +135,18 @@ class Run:
         return int.from_bytes(blake2b(os.fsencode(name), digest_size=8).digest()) % count == index
 
     def __len__(self) -> int:
-        return len(self.plan.settled) + len(self.plan.jobs)
+        return len(self.worklist.settled) + len(self.worklist.jobs)
 
-    def outcomes(self, progress: Progress = lambda _: None) -> Iterator[Outcome]:
+    def outcomes(self, progress: Progress = lambda *_: None) -> Iterator[Entry]:
         """`progress` is told how far the work within a large image has come."""
-        yield from self.plan.settled
-        if self._running.dry_run or not self.plan.jobs:
-            yield from map(partial(predict_outcome, config=self._config), self.plan.jobs)
+        yield from self.worklist.settled
+        if self._running.dry_run or not self.worklist.jobs:
+            yield from map(partial(predict_outcome, config=self._config), self.worklist.jobs)
             return
-        self._work, shelf = work_through(self.plan.jobs, self._config, self._running, progress), Shelf()
+        self._work, packed = work_through(self.worklist.jobs, self._config, self._running, progress), PackedLines()
         with self._writing():
             for outcome in self._work:
-                self._results.append(outcome.entry._replace(line=shelf.put(str(outcome.entry.line))))
+                self._results.append(outcome._replace(line=packed.put(str(outcome.line))))
                 yield outcome
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -154,7 +154,7 @@ class Run:
             self._work.close()
         shared.forget()
         if self._lock.announced:
-            results = self._results if len(self._results) == len(self.plan.jobs) else None
-            del self.plan  # merging needs the room
+            results = self._results if len(self._results) == len(self.worklist.jobs) else None
+            del self.worklist  # merging needs the room
             with self._writing() if kind is None else contextlib.suppress(OSError):
                 self._lock.leave(results, math.inf if kind is None else _HURRIED_MERGE_BYTES)

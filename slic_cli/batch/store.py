@@ -10,6 +10,7 @@ import json
 import os
 import socket
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,12 +18,15 @@ from slic_cli import system
 from slic_cli.batch import disk, manifest
 from slic_cli.batch.config import Job, RunConfig, short_hash
 from slic_cli.batch.integrity import digest_if_any
-from slic_cli.batch.records import INTERRUPTED, Made, Outcome, Record, done_record, kind_of, new_record
-from slic_cli.errors import ImageError, RunError, cannot_write
+from slic_cli.batch.records import INTERRUPTED, Entry, Made, Record, done_record, kind_of, new_record
+from slic_cli.errors import ImageError, RunError, UsageError, cannot_write
+from slic_cli.outputs.recipes import Recipe
 from slic_cli.read.find.fingerprint import digest
 
 # Trouble with one output's name. Any other trouble in writing would recur for every image.
 _BAD_NAME = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EILSEQ, errno.EINVAL, errno.ENOENT)
+# Trouble with the output folder, which would recur for every image.
+_DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO)
 _BUFFER_BYTES = 8192  # stating a size spares a system call for each file
 
 
@@ -43,15 +47,15 @@ class Store:
     def __init__(self, config: RunConfig) -> None:
         self._config, self._out = config, os.path.join(config.out, "")
         self._worker = short_hash(f"{socket.gethostname()} {os.getpid()} {threading.get_ident()}")
-        self._outcomes: list[Outcome] = []
+        self._entries: list[Entry] = []
         self._recorded = 0
 
     def temporary(self, kind: str, extension: str) -> Path:
         """In the kind's own folder, which may be a link to another file system. The run's end removes what is left."""
-        return Path(self._out, kind, f"{manifest.PREFIX}{self._config.run}.{os.urandom(8).hex()}{extension}")
+        return Path(self._out, kind, f"{manifest.PREFIX}{self._config.run}.{os.urandom(8).hex()}{extension}").absolute()
 
     def prepare(
-        self, job: Job, made: Made, files: dict[str, bytes | Path], recipes: dict[str, str], notes: tuple[str, ...]
+        self, job: Job, made: Made, files: dict[str, bytes | Path], recipes: dict[str, Recipe], notes: tuple[str, ...]
     ) -> Delivery:
         """Check that nothing of the user's is in the way of the `files`, which join those that were `made` before."""
         after = made["files"].copy()
@@ -83,12 +87,26 @@ class Store:
 
     def _check_not_read(self, path: str, job: Job) -> None:
         """Links can lead from the output folder back to an input."""
-        read = (file for one in (job.input, job.mask, job.truth) if one for file in (one.location, *one.parts))
+        read = (file for one in (job.input, *job.layers.values()) for file in (one.location, *one.parts))
         if any(os.path.exists(file) and os.path.samefile(self._out + path, file) for file in read):
             raise ImageError(f"its output {path} is a file that is being read: choose another --out")
 
+    @contextlib.contextmanager
+    def noting_failure(self, job: Job) -> Iterator[None]:
+        """An image's trouble inside the block becomes its record."""
+        try:
+            yield
+        except (ImageError, UsageError) as error:
+            self.fail(job, str(error))
+        except MemoryError:
+            self.fail(job, "there is not enough memory for it: try -j 1")
+        except Exception as error:  # one odd image must not end a run of hours
+            if isinstance(error, RunError) or (isinstance(error, OSError) and error.errno in _DISK_TROUBLE):
+                raise
+            self.fail(job, f"unexpected {type(error).__name__}: {error}")
+
     def fail(self, job: Job, problem: str) -> None:
-        self._outcomes.append(Outcome.of(new_record(job, self._config, "failed", problem)))
+        self._entries.append(Entry.of(new_record(job, self._config, "failed", problem)))
 
     def put(self, deliveries: list[Delivery]) -> None:
         self._record([json.dumps(delivery.claim) for delivery in deliveries])
@@ -102,19 +120,19 @@ class Store:
                 if error.errno not in _BAD_NAME:
                     raise cannot_write(self._config.out, error) from error
                 claim["error"] = f"cannot write {error.filename2 or error.filename}: {error.strerror}"
-                self._outcomes.append(Outcome.of(claim))
+                self._entries.append(Entry.of(claim))
             else:
                 record["resume"]["stamp"] = disk.full_stamp(job.stamp, record["outputs"].values(), self._config)
-                self._outcomes.append(Outcome.of(record, notes))
+                self._entries.append(Entry.of(record, notes=notes))
         self._record([])
 
-    def finish(self) -> list[Outcome]:
+    def finish(self) -> list[Entry]:
         self._record([])
-        return self._outcomes
+        return self._entries
 
     def _record(self, claims: list[str]) -> None:
-        lines = [outcome.entry.line for outcome in self._outcomes[self._recorded :]] + claims
-        self._recorded = len(self._outcomes)
+        lines = [entry.line for entry in self._entries[self._recorded :]] + claims
+        self._recorded = len(self._entries)
         if lines:
             self._check_wanted()
             manifest.append(self._config.out, self._config.run, self._worker, lines)

@@ -14,6 +14,7 @@ from slic_cli import system
 
 # Control characters, bidirectional overrides and undecodable bytes: a file name must not steer the terminal.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_BAR = "{l_bar}{bar}| {n:.6g}/{total} [{elapsed}<{remaining}, {rate_fmt}{postfix}]"
 
 
 class ClosedPipeError(Exception):
@@ -33,6 +34,7 @@ class Console:
     def __init__(self, *, quiet: bool = False) -> None:
         self._quiet = quiet
         self._bar: Any = None
+        self._done = 0
 
     def say(self, message: str) -> None:
         if not self._quiet:
@@ -60,10 +62,15 @@ class Console:
     def emit(self, record: dict[str, Any], *, flush: bool = True) -> None:
         self.print(json.dumps(record), flush=flush)
 
-    def show_stage(self, text: str) -> None:
-        """Say, beside the progress bar, how far the work within one large image has come."""
+    def show_part(self, share: float, text: str) -> None:
+        """Move the bar by that share of the image under way, and say beside it what is being done."""
         if self._bar is not None:
-            self._bar.set_postfix_str(printable(text))
+            self._bar.set_postfix_str(printable(text), refresh=False)
+            self._bar.update(round(self._done + share, 2) - self._bar.n)
+
+    def _advance(self) -> None:
+        self._done += 1
+        self.show_part(0, "")
 
     @contextmanager
     def progress(self, total: int) -> Iterator[Callable[[], object]]:
@@ -74,9 +81,9 @@ class Console:
         from tqdm import tqdm
 
         tqdm.monitor_interval = 0  # its thread would keep workers from being forked
-        with tqdm(total=total, unit="image", leave=False, dynamic_ncols=True, miniters=1) as self._bar:
+        with tqdm(total=total, unit="image", leave=False, dynamic_ncols=True, miniters=0, bar_format=_BAR) as self._bar:
             try:
-                yield self._bar.update
+                yield self._advance
             finally:
                 self._bar = None
 

@@ -26,7 +26,7 @@ def report(results: str, *, overwrite: bool, quiet: bool, **options: str) -> Non
     console = Console(quiet=quiet)
     page = Report(results, overwrite=overwrite)
     with console.progress(len(page.done)) as advance:
-        path, notes = page.write(Running(**given(options)).jobs, advance, console.show_stage)
+        path, notes = page.write(Running(**given(options)).jobs, advance, console.show_part)
     for note, count in notes.most_common(5):
         console.say(f"no score for {counted(count, 'image')}: {note}")
     for line in page.unfinished:

@@ -14,7 +14,7 @@ from slic_cli.options import Reading, Running, Writing
 from slic_cli.settings import Settings
 
 if TYPE_CHECKING:
-    from slic_cli.batch.records import Outcome
+    from slic_cli.batch.records import Entry
 
 _REASONS_SHOWN = 5
 
@@ -63,12 +63,12 @@ def segment(
     listed = [] if files_from is None else parse_list(files_from.read(), null=null)
     counts: Counter[str] = Counter()
     with Run([*inputs, *listed], out, given(options)) as run:
-        reasons = Counter(job.reason for job in run.plan.jobs if job.reason not in ("new", "--overwrite"))
+        reasons = Counter(job.reason for job in run.worklist.jobs if job.reason not in ("new", "--overwrite"))
         for reason, count in reasons.most_common(0 if options["dry_run"] else _REASONS_SHOWN):
             console.say(f"redoing {counted(count, 'image')}: {reason}")
-        changed = not options["dry_run"] and (run.plan.jobs or any(one.error for one in run.plan.entries))
+        changed = not options["dry_run"] and (run.worklist.jobs or any(one.error for one in run.worklist.entries))
         with console.progress(len(run)) as advance:
-            for outcome in run.outcomes(console.show_stage):
+            for outcome in run.outcomes(console.show_part):
                 counts[outcome.status] += 1
                 _show(outcome, console, as_json=as_json, verbose=verbose)
                 advance()
@@ -92,20 +92,20 @@ def check_exist(inputs: tuple[str, ...]) -> None:
             raise UsageError(f"{path or 'an empty name'}: there is no such file or folder")
 
 
-def _show(outcome: "Outcome", console: Console, *, as_json: bool, verbose: bool) -> None:
+def _show(outcome: "Entry", console: Console, *, as_json: bool, verbose: bool) -> None:
     if as_json:
-        console.emit(outcome.record, flush=outcome.status != "skipped")
+        console.emit(outcome.shown, flush=outcome.status != "skipped")
     for note in outcome.notes:
         console.say(f"{outcome.input}: {note}")
     if outcome.status == "failed":
-        console.error(f"{outcome.input}: {outcome.entry.error}")
+        console.error(f"{outcome.input}: {outcome.error}")
     elif outcome.status == "planned":
-        record = outcome.record
+        record = outcome.shown
         console.say(f"would segment {outcome.input} ({record['reason']}) -> {', '.join(record['outputs'].values())}")
     elif verbose and outcome.status == "skipped":
         console.say(f"{outcome.input}: up to date")
     elif verbose:
-        record = outcome.record
+        record = outcome.shown
         console.say(f"{outcome.input}: {counted(record['superpixels'], 'superpixel')} ({record['reason']})")
         for iteration, moved in enumerate(record.get("movement", ()), 1):
             console.say(f"  iteration {iteration}: movement {moved:.2f}")

@@ -12,19 +12,20 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from slic_cli.batch.naming import find_inputs
-from slic_cli.compare.excerpt import choose_part
+from slic_cli.classes import Classes
+from slic_cli.compare.excerpt import choose_excerpt
 from slic_cli.compare.figure import Figure
 from slic_cli.compare.rival import Trial, match_count, rival_for
 from slic_cli.errors import ImageError, SettingError
 from slic_cli.options import Reading
 from slic_cli.raster import Raster, pick_bands
 from slic_cli.read.find.inputs import Input
-from slic_cli.read.find.partners import Partners
+from slic_cli.read.find.partners import layer_finder
+from slic_cli.read.layers import layer_paths
 from slic_cli.read.scene import Scene
-from slic_cli.read.truth import Truth
-from slic_cli.regions import LabelledImage
+from slic_cli.regions.labelled import LabelledImage
 from slic_cli.regions.metrics import score
-from slic_cli.segmenting.memory import prepare, segment_one
+from slic_cli.segmenting.memory import segment_one
 from slic_cli.settings import Settings
 
 METHODS = ("slic", "skimage", "skimage-matched")
@@ -42,8 +43,7 @@ class Comparison:
         self._reading = Reading.take_from(options)
         pairs = itertools.product(options.pop("n_segments", [None]), options.pop("compactness", [Settings.compactness]))
         self._settings = list(dict.fromkeys(Settings(n_segments=k, compactness=m, **options) for k, m in pairs))
-        self._masks = Partners("mask", self._reading.mask)
-        self._truths = Partners("truth", self._reading.truth, self._reading.truth_field)
+        self._find_layers = layer_finder(self._reading)
         found = find_inputs(inputs, self._reading)
         self.inputs, self.unreadable = found.inputs, found.unreadable
         self._figure = None if figure is None else Figure(figure)
@@ -55,17 +55,17 @@ class Comparison:
 
     def _is_read(self, path: str) -> bool:
         real = os.path.realpath(path)
-        companions = [os.path.realpath(one) for one in (self._reading.mask, self._reading.truth) if one]
+        layers = map(os.path.realpath, layer_paths(self._reading).values())
         return any(real == os.path.realpath(one.path) for one in self.inputs) or any(
-            os.path.commonpath([real, one]) == one for one in companions
+            os.path.commonpath([real, one]) == one for one in layers
         )
 
     def add(self, one: Input, complain: Callable[[str], None]) -> None:
         """Measure one image. One that cannot be used, or lacks its truth, is named and left out of every column."""
         try:
-            with Scene(one, self._reading, self._settings[0], self._masks.find(one), self._truths.find(one)) as scene:
-                part = choose_part(scene)
-            if not (images := [image for image in part.images if image[0].valid is None or image[0].valid.any()]):
+            with Scene(one, self._reading, self._settings[0], self._find_layers(one)) as scene:
+                excerpt, description = choose_excerpt(scene)
+            if not (images := [image for image in excerpt if image[0].valid is None or image[0].valid.any()]):
                 raise ImageError("it has no valid pixel to compare on")
             with threadpool_limits(1):
                 measured = [
@@ -77,19 +77,18 @@ class Comparison:
             complain(f"{one.path}: {error}")
             self.had_trouble = True
             return
-        if part.description is not None:
-            self.parts[one.path] = part.description
+        if description is not None:
+            self.parts[one.path] = description
         for settings, rows in measured:
             for method, row in zip(METHODS, rows, strict=True):
                 self._rows[settings, method].append(row)
 
-    def _measure(self, raster: Raster, settings: Settings, truth: Truth | None, *, is_first: bool) -> list[_Row]:
+    def _measure(self, raster: Raster, settings: Settings, truth: Classes | None, *, is_first: bool) -> list[_Row]:
         for _ in range(1 + is_first):  # the first call of each tool is a warm-up
             started = time.perf_counter()
-            image = prepare(raster, settings)
-            result = segment_one(image, replace(settings, start_label=1))
+            result = segment_one(raster, replace(settings, start_label=1))
             ours = Trial.of(result.labels, time.perf_counter() - started)
-            rival, asked = rival_for(image, settings), settings.n_segments or len(result.centers)
+            rival, asked = rival_for(raster, result, settings), settings.n_segments or len(result.centers)
             try:
                 theirs = rival(asked)
             except (ValueError, ZeroDivisionError, IndexError) as error:
@@ -99,16 +98,16 @@ class Comparison:
         pixels = (
             raster.pixels
             if raster.missing is None and not raster.empty_bands
-            else pick_bands(raster.pixels, image.tone.bands)
+            else pick_bands(raster.pixels, result.tone.bands)
         )
-        rows, known = [], ([], None) if truth is None else (truth.maps, truth.labelled)
+        rows, known = [], ([], None) if truth is None else ([truth.numbers, *truth.others], truth.labelled)
         for method, trial in zip(METHODS, trials, strict=True):
             regions = trial.regions
             if not trial.count:
                 raise ImageError(f"{method} labelled none of its pixels")
             rows.append(_Row(trial.count, trial.seconds, score(regions, pixels, *known)))
             if is_first and self._figure is not None:
-                shown = LabelledImage.from_ids(regions.labels - 1, raster, image.tone, settings)
+                shown = LabelledImage.from_ids(regions.labels - 1, raster, result.tone, settings, result.spacing)
                 self._figure.add(settings, method, shown)
         return rows
 

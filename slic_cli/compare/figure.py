@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 from slic_cli.compare.text import describe_setting
 from slic_cli.errors import RunError, SettingError
 from slic_cli.preview import fitted_size, middle, scaled, with_borders
-from slic_cli.regions import LabelledImage
+from slic_cli.regions.labelled import LabelledImage
 from slic_cli.settings import Settings
 
 _PANEL, _CAPTION, _GAP = 480, 26, 8

@@ -11,10 +11,10 @@ from skimage import segmentation
 
 from slic_cli.core import color
 from slic_cli.core.grid import relative_spacing
-from slic_cli.raster import Array, pick_bands
+from slic_cli.raster import Array, Raster, pick_bands
 from slic_cli.regions.metrics import pieces_of
 from slic_cli.regions.runs import Regions
-from slic_cli.segmenting.memory import Prepared
+from slic_cli.results import Result
 from slic_cli.settings import Settings
 from slic_cli.skimage_style import compactness_ratio
 
@@ -39,9 +39,9 @@ class Trial:
         return self.regions.slots - 1
 
 
-def rival_for(image: Prepared, settings: Settings) -> Callable[[int], Trial]:
+def rival_for(raster: Raster, ours: Result, settings: Settings) -> Callable[[int], Trial]:
     """A function from n_segments to scikit-image's result. Preparing its input is not timed."""
-    raster, tone = image.raster, image.tone
+    tone = ours.tone
     values = pick_bands(raster.pixels, tone.bands)
     is_photo = tone.space is color.lab
     color_span = 1.0
@@ -51,7 +51,7 @@ def rival_for(image: Prepared, settings: Settings) -> Callable[[int], Trial]:
         # It stretches its input to 0..1, so our working colours go in, and m shrinks by their range.
         values = tone.colors(values.reshape(-1, values.shape[-1])).T.reshape(*raster.shape, -1).astype(float, order="C")
         color_span = float(np.ptp(values if raster.valid is None else values[raster.valid])) or 100
-    spacing = relative_spacing(image.spacing)
+    spacing = relative_spacing(ours.spacing)
     compactness = settings.compactness / compactness_ratio(color_span, spacing)
 
     def run(n_segments: int) -> Trial:

@@ -1,15 +1,18 @@
 """Which values count as black and white, so that one compactness suits all data. docs/algorithm.md gives the rule."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
+from slic_cli.box import Box
 from slic_cli.core.arrays import Floats, Indices, Mask, Pixels
+from slic_cli.raster import Array, Raster, pick_bands
 
-_SAMPLE_PIXELS, _PROBE_PIXELS = 6000, 250
+SAMPLE_PIXELS, _PROBE_PIXELS = 6000, 250
 _TAIL = 0.005
 # A band's range over the mean step between neighbours is 4.6 for pure Gaussian noise, and grows with structure.
 _PURE_NOISE, _MOSTLY_NOISE, _ROUGH, _QUIET = 5.2, 10, 25, 100
@@ -29,26 +32,29 @@ def type_range(dtype: np.dtype[np.generic]) -> tuple[float, float]:
 
 
 def find_ranges(
-    images: Sequence[Pixels], valid: Mask | None, *, together: bool, is_picture: bool = True
+    rasters: Sequence[Raster], bands: tuple[int, ...], *, together: bool, is_picture: bool = True
 ) -> tuple[Floats, Floats]:
-    """(images, bands) black and white for (*shape, bands) images that share a shape, a type and a mask.
+    """(images, bands) black and white for those bands of images that share a shape, a type and a mask.
 
     If `together`, an image's bands get one pair. A picture leans towards its type's range, while measurements get
     the same range whatever type they are stored in. Several images are only quicker; each gets what it would alone.
     """
-    (black, white), shape = type_range(images[0].dtype), (len(images), images[0].shape[-1])
-    if (is_picture and images[0].dtype.itemsize == 1) or (valid is not None and not valid.any()):
+    first, valid, dtype = rasters[0], rasters[0].valid, rasters[0].pixels.dtype
+    (black, white), shape = type_range(dtype), (len(rasters), len(bands))
+    if (is_picture and dtype.itemsize == 1) or (valid is not None and not valid.any()):
         return np.full(shape, black), np.full(shape, white)
-    chosen = spread_sample(images[0].shape[:-1], valid, _SAMPLE_PIXELS)
-    picked, trust = _values_at(images, chosen), np.zeros(len(images))
+    chosen = (
+        np.arange(0, 2 * len(first.pixels), 2) if first.survey else spread_sample(first.shape, valid, SAMPLE_PIXELS)
+    )
+    picked, trust = _values_at(rasters, bands, chosen), np.zeros(len(rasters))
     values = picked.astype(np.float64)
     if is_picture:
-        trust = _trust_in_type(values.reshape(len(images), -1), black, white, together and images[0].dtype.kind == "f")
+        trust = _trust_in_type(values.reshape(len(rasters), -1), black, white, together and dtype.kind == "f")
     if trust.min() == 1:
         return np.full(shape, black), np.full(shape, white)
-    after = np.minimum(chosen + 1, images[0].size // shape[1] - 1)
-    neighbours = _values_at(images, after if valid is None else np.where(valid.ravel()[after], after, chosen))
-    low, high = _robust_ranges(images, valid, np.sort(picked, axis=1), values, neighbours)
+    after = np.minimum(chosen + 1, math.prod(first.shape) - 1)
+    neighbours = _values_at(rasters, bands, after if valid is None else np.where(valid.ravel()[after], after, chosen))
+    low, high = _robust_ranges(rasters, bands, np.sort(picked, axis=1), values, neighbours)
     if together:
         low[:], high[:] = low.min(axis=1, keepdims=True), high.max(axis=1, keepdims=True)
     if is_picture:
@@ -84,50 +90,69 @@ def _trust_in_type(values: Floats, black: float, white: float, is_rgb_float: boo
     return np.asarray(np.maximum(trust, fits * np.where(is_wide, _ramp(nearness, 0.2, 0.5), nearness > 0.9999)))
 
 
-def informative_bands(pixels: Pixels, valid: Mask | None, bands: tuple[int, ...]) -> tuple[int, ...]:
+def informative_bands(raster: Raster, bands: tuple[int, ...]) -> tuple[int, ...]:
     """`bands` without the constant ones, which would dilute the rest, and once each if all are repeated alike."""
+    pixels, valid = raster.pixels, raster.valid
     if len(bands) == 1 or (valid is not None and not valid.any()):
         return bands
 
-    def equal(band: int, other: Pixels) -> bool:
-        differs = pixels[..., band] != other
-        return not (differs if valid is None else differs & valid).any()
+    def hold_throughout(name: str, claims: list[tuple[int, int | Array]]) -> Mask:
+        check = partial(_equal_throughout, claims)
+        return np.asarray(
+            np.all(raster.survey(name, check), axis=0) if raster.survey and claims else check(pixels, valid)
+        )
 
     # A few pixels rule out nearly every band, so that few need a full look.
-    probe = pixels.reshape(-1, pixels.shape[-1])[spread_sample(pixels.shape[:-1], valid, _PROBE_PIXELS)].T
-    flat = (probe == probe[:, :1]).all(axis=1)
-    bands = tuple(band for band in bands if not (flat[band] and equal(band, probe[band, 0]))) or bands[:1]
+    probe = pixels.reshape(-1, pixels.shape[-1])[spread_sample(raster.shape, valid, _PROBE_PIXELS)].T
+    is_flat = (probe == probe[:, :1]).all(axis=1)
+    flat = [band for band in bands if is_flat[band]]
+    constant = set(itertools.compress(flat, hold_throughout("constant", [(band, probe[band, :1]) for band in flat])))
+    bands = tuple(band for band in bands if band not in constant) or bands[:1]
     alike = defaultdict(list)
     for band in bands:
         alike[probe[band].tobytes()].append(band)
-    copies = [(group[0], band) for group in alike.values() for band in group[1:]]
-    if len(set(map(len, alike.values()))) == 1 and all(equal(band, pixels[..., first]) for first, band in copies):
+    copies: list[tuple[int, int | Array]] = [(band, group[0]) for group in alike.values() for band in group[1:]]
+    if len(set(map(len, alike.values()))) == 1 and hold_throughout("copies", copies).all():
         return tuple(group[0] for group in alike.values())
     return bands
 
 
+def _equal_throughout(claims: list[tuple[int, int | Array]], pixels: Pixels, valid: Mask | None) -> Mask:
+    """For each (band, another band or an array of one value), whether they are equal in every valid pixel."""
+    differences = (
+        pixels[..., band] != (pixels[..., other] if isinstance(other, int) else other) for band, other in claims
+    )
+    return np.array([not (differs if valid is None else differs & valid).any() for differs in differences], bool)
+
+
+def sample_stride(width: int, area: int, wanted: int) -> int:
+    """Every so many pixels, from the first valid one on, about `wanted` of an `area` of valid pixels are met."""
+    stride = max(1, area // wanted)
+    while math.gcd(stride, width) > 1:  # or they would keep to a few columns
+        stride += 1
+    return stride
+
+
 def spread_sample(shape: tuple[int, ...], valid: Mask | None, wanted: int) -> Indices:
     """The flat indices of about `wanted` valid pixels from all over the image."""
-    size = math.prod(shape)
-    stride = max(1, (size if valid is None else int(np.count_nonzero(valid))) // wanted)
-    while math.gcd(stride, shape[-1]) > 1:  # or they would keep to a few columns
-        stride += 1
     if valid is None:
-        return np.arange(0, size, stride)
-    first = int(valid.argmax())
+        return np.arange(0, size := math.prod(shape), sample_stride(shape[-1], size, wanted))
+    first, stride = int(valid.argmax()), sample_stride(shape[-1], int(np.count_nonzero(valid)), wanted)
     return np.flatnonzero(valid.ravel()[first::stride]) * stride + first
 
 
-def _values_at(images: Sequence[Pixels], flat: Indices) -> Pixels:
+def _values_at(rasters: Sequence[Raster], bands: tuple[int, ...], flat: Indices) -> Pixels:
     """(images * bands, n): the pixels at these flat indices."""
-    picked = np.array([image.reshape(-1, image.shape[-1]).take(flat, axis=0) for image in images])
+    picked = pick_bands(
+        np.array([one.pixels.reshape(-1, one.pixels.shape[-1]).take(flat, axis=0) for one in rasters]), bands
+    )
     # Sorting is the quicker the narrower the type, down to 16 bits.
     dtype = np.promote_types(picked.dtype, np.float32 if picked.dtype.kind == "f" else np.uint16)
     return picked.swapaxes(1, 2).astype(dtype, order="C").reshape(-1, len(flat))
 
 
 def _robust_ranges(
-    images: Sequence[Pixels], valid: Mask | None, ordered: Pixels, values: Floats, neighbours: Pixels
+    rasters: Sequence[Raster], bands: tuple[int, ...], ordered: Pixels, values: Floats, neighbours: Pixels
 ) -> tuple[Floats, Floats]:
     """The range of each band without its tails and fill values, widened where that would leave little but noise."""
     low, high, fill_below, fill_above = _scene_ranges(ordered)
@@ -142,11 +167,15 @@ def _robust_ranges(
     # and never to a fill value.
     noisy = width <= np.where(filled, _MOSTLY_NOISE, _ROUGH) * noise
     far = np.where(width <= _MOSTLY_NOISE * noise, _BEYOND_NOISE, _FAR_BRIGHTER) * width
-    darkest, brightest, shape = low, high, (len(images), -1)
-    if noisy.any():  # further images count as further bands
+    darkest, brightest, shape = low, high, (len(rasters), -1)
+    if noisy.any() and rasters[0].survey:
+        found = np.array(rasters[0].survey("extremes", partial(_extremes_of_bands, bands, low)))
+        darkest, brightest = found[:, 0].min(axis=0), found[:, 1].max(axis=0)
+    elif noisy.any():  # further images count as further bands
+        images = [pick_bands(raster.pixels, bands) for raster in rasters]
         pixels = images[0] if len(images) == 1 else np.stack(images, axis=-2).reshape(*images[0].shape[:-1], -1)
         if (noisy & ~(_full_range(pixels) <= far)).any():
-            darkest, brightest = _object_extremes(pixels, valid, low)
+            darkest, brightest = _object_extremes(pixels, rasters[0].valid, low)
     room = np.where(noise > 0, _QUIET * noise, np.inf)
     wide_low, wide_high = np.clip(darkest, high - room, low), np.clip(brightest, high, low + room)
     has_objects = noisy & (brightest - darkest > far)
@@ -194,19 +223,22 @@ def _full_range(pixels: Pixels) -> Floats:
         return np.asarray(rows.max(axis=0).max(axis=0).astype(np.float64) - rows.min(axis=0).min(axis=0))
 
 
-def _object_extremes(pixels: Pixels, valid: Mask | None, typical: Floats) -> tuple[Floats, Floats]:
-    """The lowest and highest value of each band that two neighbouring pixels reach, so that no hot pixel counts."""
-    width, bands = pixels.shape[-2:]
-    rows = pixels.reshape(-1, width, bands)
+def _extremes_of_bands(bands: tuple[int, ...], typical: Floats, pixels: Pixels, valid: Mask | None) -> Floats:
+    return _object_extremes(pick_bands(pixels, bands), valid, typical)
+
+
+def _object_extremes(pixels: Pixels, valid: Mask | None, typical: Floats) -> Floats:
+    """The lowest and highest value of each band that two neighbours in a slice reach, so that no hot pixel counts."""
     darkest = brightest = typical = typical.astype(pixels.dtype)
-    rows_at_once = max(1, _CHUNK_VALUES // (width * bands))
-    for start in range(0, len(rows), rows_at_once):
-        chunk = rows[start : start + rows_at_once + 1]
-        if valid is not None:
-            chunk = np.where(valid.reshape(-1, width, 1)[start : start + rows_at_once + 1], chunk, typical)
-        for one, other in ((chunk[:, :-1], chunk[:, 1:]), (chunk[:-1], chunk[1:])):
+    shape, bands = pixels.shape[:-1], pixels.shape[-1]
+    rows = max(1, _CHUNK_VALUES // (shape[-1] * bands))
+    for box in Box.whole(shape).tiles((max(1, rows // shape[-2]), rows, shape[-1])[-len(shape) :]):
+        box = box.grown((0, 1, 0)[-len(shape) :], shape, only_after=True)
+        chunk = pixels[box] if valid is None else np.where(valid[box][..., None], pixels[box], typical)
+        for one, other in ((chunk[..., :-1, :], chunk[..., 1:, :]), (chunk[..., :-1, :, :], chunk[..., 1:, :, :])):
             if one.size:
                 # Down the columns first, which leaves little for the slow reduction over a short axis.
-                darkest = np.minimum(darkest, np.maximum(one, other).min(axis=0).T.copy().min(axis=1))
-                brightest = np.maximum(brightest, np.minimum(one, other).max(axis=0).T.copy().max(axis=1))
-    return darkest.astype(np.float64), brightest.astype(np.float64)
+                down = tuple(range(len(shape) - 1))
+                darkest = np.minimum(darkest, np.maximum(one, other).min(axis=down).T.copy().min(axis=1))
+                brightest = np.maximum(brightest, np.minimum(one, other).max(axis=down).T.copy().max(axis=1))
+    return np.array([darkest, brightest], np.float64)

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from slic_cli.box import Box
 from slic_cli.core.arrays import Colors, Counts, Indices, Mask, Positions
 from slic_cli.core.faces import unravel
 from slic_cli.core.grid import cell_widths
-from slic_cli.raster import Window
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,11 @@ def _strips(shape: tuple[int, ...], count: int, cell: tuple[float, ...]) -> list
 
 
 def lattice_seeds(
-    shape: tuple[int, ...], count: int, spacing: tuple[float, ...], within: Window | None = None
+    shape: tuple[int, ...], count: int, spacing: tuple[float, ...], within: Box | None = None
 ) -> Positions:
     """The seeds of an image without a mask; or just those `within` a window, at the cost of that window alone."""
     strips = _strips(shape, count, cell_widths(shape, spacing, math.prod(shape) / count))
-    box = within or tuple(slice(0, size) for size in shape)
+    box = within or Box.whole(shape)
     numbers = np.zeros(1, np.intp)
     for part, across, size in zip(box, strips, shape, strict=False):
         numbers = (numbers[:, None] * across + np.arange(*_cells_within(part, across, size))).ravel()

@@ -9,7 +9,7 @@ from typing import Any
 from slic_cli.core.color import SPACES, Space, Tone, lightness, plain
 from slic_cli.core.ranges import find_ranges, informative_bands
 from slic_cli.errors import ImageError
-from slic_cli.raster import Raster, pick_bands
+from slic_cli.raster import Raster
 from slic_cli.settings import Settings
 
 _CHUNK_VALUES = 1 << 17
@@ -39,8 +39,9 @@ def choose_tones(rasters: Sequence[Raster], settings: Settings) -> list[Tone]:
     for (bands, space, is_rgb, is_picture, shape, *_), indices in alike.items():
         at_once = max(1, _CHUNK_VALUES // math.prod(shape))
         for chunk in (indices[start : start + at_once] for start in range(0, len(indices), at_once)):
-            images = [pick_bands(rasters[index].pixels, bands) for index in chunk]
-            lows, highs = find_ranges(images, rasters[chunk[0]].valid, together=is_rgb, is_picture=is_picture)
+            lows, highs = find_ranges(
+                [rasters[index] for index in chunk], bands, together=is_rgb, is_picture=is_picture
+            )
             for index, low, high in zip(chunk, lows.tolist(), highs.tolist(), strict=True):
                 tones[index] = Tone(bands, tuple(low), tuple(high), space)
     return [tones[index] for index in range(len(rasters))]
@@ -59,10 +60,20 @@ def _bands_and_space(raster: Raster, settings: Settings) -> tuple[tuple[int, ...
         raise ImageError(f"bands (--bands) asks for band {max(asked) + 1}, but the image has {count}")
     if raster.empty_bands:
         bands = tuple(band for band in asked if band not in raster.empty_bands) or asked
-    if raster.is_rgb and bands == (0, 1, 2) and settings.color_space != "bands":
-        return asked, bands, SPACES[settings.color_space], True
-    bands = informative_bands(raster.pixels, raster.valid, bands)
-    return asked, bands, lightness if len(bands) == 1 and settings.color_space == "lab" else plain, False
+    if not (in_color := _is_in_color(raster.is_rgb, bands, settings)):
+        bands = informative_bands(raster, bands)
+    return asked, bands, space_of(raster.is_rgb, bands, settings), in_color
+
+
+def _is_in_color(is_rgb: bool, bands: tuple[int, ...], settings: Settings) -> bool:
+    return is_rgb and bands == (0, 1, 2) and settings.color_space != "bands"
+
+
+def space_of(is_rgb: bool, bands: tuple[int, ...], settings: Settings) -> Space:
+    """Where those bands of an image are compared."""
+    if _is_in_color(is_rgb, bands, settings):
+        return SPACES[settings.color_space]
+    return lightness if len(bands) == 1 and settings.color_space == "lab" else plain
 
 
 def _given_ranges(

@@ -10,17 +10,19 @@ from pathlib import Path
 import numpy as np
 
 from slic_cli import system
-from slic_cli.batch.finished import options_of, read_results, stored_labels
+from slic_cli.batch.finished import labels_path, output_scene, read_results, restore
 from slic_cli.batch.records import Record
 from slic_cli.errors import ImageError, UsageError
-from slic_cli.outputs.painted import write_painted
+from slic_cli.options import Writing
+from slic_cli.outputs.driver import Driver
+from slic_cli.outputs.kinds import Drawn
 from slic_cli.paint.coding import Coding
 from slic_cli.paint.column import Column, read_column
-from slic_cli.read.source import open_stored
+from slic_cli.read.guard import explained
 from slic_cli.scratch import Scratch
-from slic_cli.segmenting.stored import StoredLabels
-from slic_cli.segmenting.windows import needs_windows
+from slic_cli.segmenting.segmentation import Segmentation
 from slic_cli.write.csv import encode_table
+from slic_cli.write.pixels import PixelType
 
 LEGEND = "classes.csv"
 
@@ -30,7 +32,7 @@ class Map:
     """One image that is ready to be painted."""
 
     record: Record
-    labels: StoredLabels
+    ids: range
     column: Column
     target: Path
 
@@ -40,7 +42,7 @@ class Painting:
 
     def __init__(self, results: str, table: str, column: str, out: str, complain: Callable[[str], None]) -> None:
         self._results, self._out, self._complain = results, Path(out), complain
-        self._records = [record for record in read_results(results).records if record["status"] != "failed"]
+        self._records = [record for record in read_results(results)[0] if record["status"] != "failed"]
         if not self._records:
             raise UsageError(f"{results} holds no finished image: name the --out folder of slic segment")
         self._tables = _pair(self._records, Path(table))
@@ -49,7 +51,7 @@ class Painting:
         for record, path in self._tables:
             with self._noting_failure(record["input"]):
                 self.maps.append(self._load(record, path, column))
-        if any(one.labels.count for one in self.maps) and not any(len(one.column.labels) for one in self.maps):
+        if any(one.ids for one in self.maps) and not any(len(one.column.labels) for one in self.maps):
             raise UsageError(f"{table} has no value in the column {column!r}, so the maps would be empty")
         self.coding = Coding.choose([one.column for one in self.maps])
 
@@ -76,19 +78,39 @@ class Painting:
     def _load(self, record: Record, table: Path, name: str) -> Map:
         if "frames" in record:
             raise ImageError("its ids start again in every frame (--frames each), which slic paint does not support")
-        labels = stored_labels(self._results, record)
+        start, count = record["settings"]["start_label"], record["superpixels"] or 0
+        if record["settings"]["cleanup"] == "none":  # which leaves gaps among the ids
+            with tempfile.TemporaryDirectory() as folder, self._labels(record, Path(folder)) as (image, _):
+                count = image.count
+        labels_path(self._results, record)
         try:
-            column = read_column(table, name, _ids_of(labels))
+            column = read_column(table, name, ids := range(start, start + count))
         except ImageError as error:
             raise ImageError(f"{table}: {error}") from error
-        return Map(record, labels, column, self._out / f"{record['resume']['stem']}.tif")
+        return Map(record, ids, column, self._out / f"{record['resume']['stem']}.tif")
+
+    @contextmanager
+    def _labels(self, record: Record, folder: Path) -> Iterator[tuple[Segmentation, Scratch]]:
+        """The label map is its own scene, since it lies where the input does, and the input may be gone."""
+        with output_scene(labels_path(self._results, record), record) as scene:
+            with explained("its label map: "):
+                scratch = Scratch(folder / "scratch" if scene.is_windowed else None)
+            yield restore(self._results, record, scene, scratch), scratch
 
     def _paint(self, one: Map, path: Path) -> None:
-        with open_stored(one.labels.path, "volume" if len(one.labels.shape) > 2 else None) as source:
-            header = source.header
-        table, scratch = self.coding.table(one.column, _ids_of(one.labels)), Scratch(path.parent / "scratch")
-        in_windows = needs_windows(header, options_of(one.record)[1].window)
-        write_painted(path, one.labels, table, self.coding.nodata, header.placement, scratch, in_windows)
+        values = self.coding.table(one.column, one.ids)
+        values = np.append(values, np.array(self.coding.nodata, values.dtype))  # for the invalid id, -1
+        kind = Drawn(
+            name="painted",
+            extension=lambda *_: ".tif",
+            draw=lambda window, *_: values[window.labels - one.ids.start],
+            pixels=lambda _: PixelType(values.dtype, nodata=self.coding.nodata, is_painted=True),
+            is_masked=False,
+        )
+        with self._labels(one.record, path.parent) as (image, scratch):
+            ((_, content),) = Driver(image, [kind], Writing()).write(scratch, lambda *_: path).values()
+        if isinstance(content, bytes):
+            path.write_bytes(content)
 
     def _new_legend(self) -> bytes | None:
         """None if there is no need of one, or the very same is there already."""
@@ -141,10 +163,6 @@ def _pair(records: list[Record], table: Path) -> list[tuple[Record, Path]]:
             f"tables named like the features, such as {records[0]['resume']['stem']}.csv"
         )
     return [(max(named, key=lambda record: len(record["resume"]["stem"])), table)]
-
-
-def _ids_of(labels: StoredLabels) -> range:
-    return range(labels.start_label, labels.start_label + labels.count)
 
 
 def _identity(path: str | Path) -> tuple[int, int] | None:

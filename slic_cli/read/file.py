@@ -9,11 +9,11 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from slic_cli.box import Box
 from slic_cli.errors import ImageError
-from slic_cli.raster import Array, Window
+from slic_cli.raster import Array
 from slic_cli.read.find.archives import data_offset, open_member
 from slic_cli.read.find.inputs import Input
-from slic_cli.read.header import shape_of
 
 _SMALL_BYTES = 8 << 20
 _LARGEST_UNPACKED = 1 << 30
@@ -74,21 +74,21 @@ class File:
         self.stream.seek(0)
         return self.stream
 
-    def read_array(self, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any], box: Window) -> Array:
+    def read_array(self, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any], box: Box) -> Array:
         """A box of the C-ordered array that starts at `offset`."""
         if self.data is not None:
             return np.frombuffer(self.data, dtype, math.prod(shape), offset).reshape(shape)[box]
-        if self.on_disk is None or shape_of(box)[1:] == shape[1:]:
+        if self.on_disk is None or box.shape[1:] == shape[1:]:
             return read_rows(self.stream, offset, shape, dtype, box)
         # A new map for each box, because the pages of a map that stays open count as the process's memory.
         file, start = self.on_disk
         return np.array(np.memmap(file, dtype, "r", start + offset, shape)[box])
 
 
-def read_rows(stream: BinaryIO, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any], box: Window) -> Array:
+def read_rows(stream: BinaryIO, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any], box: Box) -> Array:
     """A box of a C-ordered array in a stream, which is read a few whole rows of its first axis at a time."""
     row_bytes = math.prod(shape[1:]) * dtype.itemsize
-    values = np.empty(shape_of(box), dtype)
+    values = np.empty(box.shape, dtype)
     stream.seek(offset + box[0].start * row_bytes)
     step = max(1, _SMALL_BYTES // max(1, row_bytes))
     for first in range(0, len(values), step):

@@ -7,18 +7,15 @@ import numpy as np
 from slic_cli.errors import ImageError
 from slic_cli.raster import Array, describe
 from slic_cli.read import regrid
-from slic_cli.read.header import Header, Placement
+from slic_cli.read.header import Header, Read
 from slic_cli.read.orientation import orient, oriented, stored_window
-from slic_cli.read.regrid import Read
-from slic_cli.read.units import conversion
-
-# ITK's first two axes point to the left and the back, and NIfTI's the other way.
-_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+from slic_cli.read.placement import Placement
+from slic_cli.units import conversion
 
 
 def fit(read: Read, own: Header, image: Header) -> Read:
     """A reader of the image's windows, from a reader of the map's own."""
-    if regrid.is_placed(own) and regrid.is_placed(image):
+    if own.placement.has_map_grid and image.placement.has_map_grid:
         return regrid.by_coordinates(read, own, image)
     if own.shape == image.shape:
         _check_same_place_in_patient(own, image)
@@ -55,25 +52,16 @@ def _check_same_place_in_patient(own: Header, image: Header) -> None:
 
 
 def _voxel_to_patient(placement: Placement) -> Array | None:
-    """From (i, j, k) to millimetres right, forward and up.
-
-    An identity says nothing: it is what scripts write for an array in the image's own order.
-    """
-    matrix = np.eye(4)
-    if placement.nifti is not None:
-        if placement.nifti["sform_code"] or placement.nifti["qform_code"]:
-            matrix = placement.nifti.get_best_affine()
-    elif placement.geometry is not None:
-        origin, spacing, direction = placement.geometry
-        axes = len(origin)
-        matrix[:axes, :axes], matrix[:axes, 3] = np.reshape(direction, (axes, axes)) * spacing, origin
-    if np.array_equal(matrix, np.eye(4)):
+    """From (i, j, k) to millimetres."""
+    if placement.space != "patient" or placement.matrix is None:
         return None
-    to_millimetres = np.diag([*[conversion(placement.unit, "mm")] * 3, 1.0])
-    return np.asarray(to_millimetres @ (matrix if placement.nifti is not None else _LPS_TO_RAS @ matrix))
+    matrix, used = np.eye(4), [*range(len(placement.matrix) - 1), 3]
+    matrix[np.ix_(used, used)] = placement.matrix
+    matrix[:3] *= conversion(placement.unit, "mm")
+    return matrix
 
 
 def _directions(matrix: Array, axes: int) -> str:
     """Where each voxel axis points most, as in "RAS"."""
     columns = matrix[:3, :axes].T
-    return "".join(("LR", "PA", "IS")[at][int(one[at] > 0)] for one in columns for at in [np.abs(one).argmax()])
+    return "".join(("RL", "AP", "IS")[at][int(one[at] > 0)] for one in columns for at in [np.abs(one).argmax()])

@@ -1,12 +1,11 @@
 """Which pixels a mask keeps: those that are non-zero and not transparent."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from slic_cli.raster import Array, Window, any_band, is_nodata
-from slic_cli.read.header import Block, whole
+from slic_cli.box import Box
+from slic_cli.raster import Array, Raster, any_band, is_nodata
 from slic_cli.read.source import Source
 
 _SURVEY_PIXELS = 1 << 24
@@ -32,16 +31,13 @@ class Mask:
         if header.alpha is not None and not any(self._keeps(block).any() for block in self._survey()):
             self._is_cut_out = not all((block.pixels[..., header.alpha] > 0).all() for block in self._survey())
 
-    def read(self, window: Window) -> Block:
-        return Block(self._keeps(self._source.read(window))[..., None])
+    def __call__(self, window: Box) -> Raster:
+        return Raster(self._keeps(self._source.read(window))[..., None])
 
-    def _survey(self) -> Iterator[Block]:
-        extent = self._source.header.extent
-        step = max(1, _SURVEY_PIXELS // math.prod(extent[1:]))
-        for start in range(0, extent[0], step):
-            yield self._source.read((slice(start, start + step), *whole(extent[1:])))
+    def _survey(self) -> Iterator[Raster]:
+        return map(self._source.read, Box.whole(self._source.header.extent).slabs(_SURVEY_PIXELS))
 
-    def _keeps(self, block: Block) -> Array:
+    def _keeps(self, block: Raster) -> Array:
         header = self._source.header
         values = block.pixels if header.alpha is None else np.delete(block.pixels, header.alpha, axis=-1)
         if self._shown is not None:

@@ -2,7 +2,8 @@
 
 from typing import TypeVar
 
-from slic_cli.raster import Array, Window
+from slic_cli.box import Box
+from slic_cli.raster import Array
 
 T = TypeVar("T")
 _FLIPS_ROWS, _FLIPS_COLUMNS = (3, 4, 7, 8), (2, 3, 6, 7)
@@ -24,10 +25,10 @@ def oriented(values: tuple[T, ...], orientation: int) -> tuple[T, ...]:
     return (*values[:-2], values[-1], values[-2]) if orientation > 4 else values
 
 
-def stored_window(window: Window, shape: tuple[int, ...], orientation: int) -> Window:
+def stored_window(window: Box, shape: tuple[int, ...], orientation: int) -> Box:
     """The stored pixels that are shown in a window of the turned image, which has this `shape`."""
     parts = list(window)
     for axis, flips in ((-2, _FLIPS_ROWS), (-1, _FLIPS_COLUMNS)):
         if orientation in flips:
             parts[axis] = slice(shape[axis] - window[axis].stop, shape[axis] - window[axis].start)
-    return oriented(tuple(parts), orientation)
+    return Box(oriented(tuple(parts), orientation))

@@ -7,10 +7,10 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from slic_cli.box import Box
 from slic_cli.errors import ImageError
 from slic_cli.options import Reading
-from slic_cli.raster import Array, Window, describe
-from slic_cli.read.header import shape_of
+from slic_cli.raster import Array, describe
 
 T = TypeVar("T")
 FRAMES_ADVICE = "use --frames each to segment every one, --frames first, or --frames volume if they are slices"
@@ -117,14 +117,14 @@ class Axes:
         """Of one value for each stored axis, those of the spatial axes."""
         return tuple(values[at] for at in self.spatial)
 
-    def read(self, fetch: Callable[[Window], Array], window: Window) -> Array:
+    def read(self, fetch: Callable[[Box], Array], window: Box) -> Array:
         """(*window, bands) pixels, from a function that gives a box of the stored array."""
         box = [slice(0, length if at in self._bands else 1) for at, length in enumerate(self._stored)]
         for at, part in zip(self._windowed, window, strict=True):
             box[at] = part
         kept = self._windowed + self._bands
         order = [at for at in range(len(box)) if at not in kept] + kept
-        return np.asarray(fetch(tuple(box))).transpose(order).reshape(*shape_of(window), self.bands)
+        return np.asarray(fetch(Box(box))).transpose(order).reshape(*window.shape, self.bands)
 
 
 def _frames_and_depth(

@@ -1,52 +1,61 @@
-"""An image together with its mask and its truth: what the rest of the package reads from."""
+"""An image and its named layers on one grid: what the rest of the package reads from."""
 
-import os
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from slic_cli.bare import guess_alpha, may_be_alpha
+from slic_cli.box import Box
+from slic_cli.classes import Classes
 from slic_cli.options import Reading
-from slic_cli.raster import Array, Raster, Window, assemble, guess_alpha, may_be_alpha
+from slic_cli.raster import Array, Raster, assemble
 from slic_cli.read import shared
 from slic_cli.read.find.fingerprint import content_digest
-from slic_cli.read.find.inputs import Input, locate
-from slic_cli.read.find.partners import Partners
+from slic_cli.read.find.inputs import Input
 from slic_cli.read.guard import explained
-from slic_cli.read.header import Block, Header, whole
-from slic_cli.read.layers import Companion, Role, as_mask, split_frames
+from slic_cli.read.header import Header
+from slic_cli.read.layers import Layer, layer_paths
 from slic_cli.read.request import Request
-from slic_cli.read.source import Source
-from slic_cli.read.truth import Truth
+from slic_cli.read.source import Source, read_frames
 from slic_cli.settings import Settings
 
+# Larger images are worked on in windows, if they can be read in parts.
+_MOST_PIXELS, _MOST_BYTES = 64_000_000, 1 << 30
 # Whether the last band of a bare array is alpha is judged on about this many pixels.
 _SAMPLE_PIXELS, _SAMPLE_PARTS = 1 << 22, 16
+_FIRST = range(1)
 
 
 class Scene:
-    """Opens its files when they are first needed. It pickles as their names, and reopens them once in each process."""
+    """Opens its files when they are first needed. It pickles as their names, and reopens them once in each process.
+
+    layers       the file of each layer, by its name
+    empty_bands  the whole image's, once known, to be imposed on its windows
+    """
 
     def __init__(
-        self, image: Input, reading: Reading, settings: Settings, mask: Input | None = None, truth: Input | None = None
+        self, image: Input, reading: Reading, settings: Settings, layers: Mapping[str, Input] | None = None
     ) -> None:
-        self.image, self.reading, self.settings, self.mask, self.truth = image, reading, settings, mask, truth
-        # The header, and the source's band that is alpha.
-        self._described: tuple[Header, int | None] | None = None
-        # For each file that is shared in this process, by role, the version of it to ask for.
+        self.image, self.reading, self.settings, self.layers = image, reading, settings, layers or {}
+        self.empty_bands: tuple[int, ...] | None = None
+        self._cache: Path | None = None
+        # For each file that is shared in this process, the version of it to ask for.
         self._versions: dict[str, str] = {}
         self._source: Source | None = None
-        self._companions: dict[Role, Companion] = {}
+        self._opened: dict[str, Layer] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         versions = self._versions_to_share
-        return self.__dict__ | {"_versions": versions, "_source": None, "_companions": {}}
+        return self.__dict__ | {"_versions": versions, "_source": None, "_opened": {}}
 
     @cached_property
     def _versions_to_share(self) -> dict[str, str]:
         """Found once, since a scene is pickled for each window, and a VRT may have thousands of members."""
-        return {role: shared.version_of(file) for role, file in self._files().items() if file}
+        return {name: shared.version_of(file) for name, file in {"input": self.image, **self.layers}.items()}
 
     def __enter__(self) -> Self:
         return self
@@ -55,126 +64,148 @@ class Scene:
         self.close()
 
     def close(self) -> None:
-        if self._source is not None and not self._versions:
-            self._source.close()
-        for companion in self._companions.values():
-            companion.close()
-        self._source, self._companions = None, {}
+        """Reading again opens the files again."""
+        for source in (None if self._versions else self._source, *(layer.source for layer in self._opened.values())):
+            if source is not None:
+                source.close()
+        self._source, self._opened = None, {}
 
-    @property
+    def cache_in(self, folder: Path) -> None:
+        """Keep the pixels of an image in windows there, if they are slow to decode."""
+        if self.header.is_slow and self.header.frames is None:
+            self.close()
+            self._cache = folder
+
+    @cached_property
     def header(self) -> Header:
         """Describes the rasters that are read, which have no alpha."""
-        return self._describe()[0]
+        header = self.source().header
+        if header.alpha is None and not header.guess_alpha and (header.bands == 3 or not header.is_rgb):
+            return header
+        count = header.bands - (self._alpha is not None)
+        return replace(header, bands=count, is_rgb=header.is_rgb and count == 3, alpha=None, guess_alpha=False)
 
-    def read(self, window: Window | None = None, empty_bands: tuple[int, ...] | None = None) -> Raster:
-        """A window or the whole image, with the mask applied; of a stack, the first frame.
+    @cached_property
+    def is_windowed(self) -> bool:
+        header, window = self.header, self.reading.window
+        if header.chunks is None or header.frames is not None:
+            return False
+        return max(header.shape) > window if window else header.pixels > _MOST_PIXELS or header.nbytes > _MOST_BYTES
 
-        `empty_bands` imposes the whole image's on a window. None decides from these pixels.
-        """
-        keep = self.read_mask(window)
-        if self.header.frames is None:
-            return self._raster(self._open().read(window), keep, empty_bands)
-        return self._raster(split_frames(self._open().read((slice(0, 1), *(window or ()))))[0], keep, empty_bands)
+    @property
+    def is_staged(self) -> bool:
+        """Whether its work is cut into tasks: windows, or runs of frames."""
+        return self.is_windowed or self.header.frames is not None
 
-    def read_mask(self, window: Window | None = None) -> Array | None:
+    @property
+    def may_have_gaps(self) -> bool:
+        return self.header.may_have_gaps or "mask" in self.layers
+
+    def read(self, box: Box | None = None, *, masked: bool = True) -> Raster:
+        """A box or all of the image; of a stack, the first frame."""
+        return self.read_frames(_FIRST, box, masked=masked)[0]
+
+    def read_frames(self, frames: range, box: Box | None = None, *, masked: bool = True) -> list[Raster]:
+        header, read = self.header, self.source().read
+        stored = [read(box)] if header.frames is None else read_frames(read, frames, box or Box.whole(header.shape))
+        rasters = list(map(self._assembled, stored))
+        if masked and "mask" in self.layers:
+            return list(map(Raster.within, rasters, map(_kept, self._read_layer("mask", frames, box))))
+        return rasters
+
+    def read_mask(self, box: Box | None = None) -> Array | None:
         """Where --mask keeps the pixels. The image is not decoded."""
-        mask = self._companion("mask")
-        return None if mask is None else as_mask(mask.read(window))
+        return _kept(self._read_layer("mask", _FIRST, box)[0]) if "mask" in self.layers else None
 
-    def read_truth(self, window: Window | None = None) -> Truth | None:
-        truth = self._companion("truth")
-        return None if truth is None else truth.as_truth(truth.read(window))
+    def read_valid(self, box: Box) -> Array | None:
+        """Which pixels count. The image is only decoded if some that the mask keeps may be missing."""
+        valid = self.read_mask(box)
+        if not self.header.may_have_gaps or (valid is not None and not valid.any()):
+            return valid
+        raster = self.read(box, masked=False)
+        return (raster if valid is None else raster.within(valid)).valid
 
-    def read_frames(self, start: int, stop: int) -> list[Raster]:
-        blocks = split_frames(self._open().read((slice(start, stop),)))
-        if (mask := self._companion("mask")) is None:
-            return [self._raster(block, None, None) for block in blocks]
-        masks = map(as_mask, mask.read_frames(start, start + len(blocks)))
-        return [self._raster(block, keep, None) for block, keep in zip(blocks, masks, strict=True)]
+    def read_truth(self, box: Box | None = None) -> Classes | None:
+        return self.read_truths(_FIRST, box)[0]
 
-    def read_frame_truths(self, start: int, stop: int) -> list[Truth] | None:
-        if (truth := self._companion("truth")) is None:
-            return None
-        return list(map(truth.as_truth, truth.read_frames(start, min(stop, self.header.frames or 1))))
+    def read_truths(self, frames: range, box: Box | None = None) -> list[Classes | None]:
+        if "truth" not in self.layers:
+            return [None] * len(frames)
+        return [_classes(one, self._layer("truth").legend) for one in self._read_layer("truth", frames, box)]
 
-    def digests(self) -> dict[str, str | None]:
-        """Of the input, the mask and the truth. Bytes that are in memory are not read again."""
-        known = {"input": None if self._source is None else self._source.digest()}
-        known |= {role: companion.digest() for role, companion in self._companions.items()}
-        return {role: file and (known.get(role) or content_digest(file)) for role, file in self._files().items()}
+    def open_layers(self) -> None:
+        """Raises if one does not fit the image."""
+        for name in self.layers:
+            self._layer(name)
 
-    def _files(self) -> dict[str, Input | None]:
-        return {"input": self.image, "mask": self.mask, "truth": self.truth}
+    def digests(self) -> dict[str, str]:
+        """Of the input and of each layer. Bytes that are in memory are not read again."""
+        found = {"input": self.source().digest()}
+        for name, file in self.layers.items():
+            source = self._layer(name).source
+            found[name] = content_digest(file) if source is None else source.digest()
+        return found
 
-    def _open(self) -> Source:
+    def source(self) -> Source:
         if self._source is None:
             plain = self.settings.color_space == "bands" or self.settings.bands is not None
-            request = Request.of(self.reading, plain=plain)
-            if self._versions:
-                self._source = shared.opened(Source, self.image, self._versions["input"], request)
-            else:
-                self._source = Source(self.image, request)
+            request, version = Request.of(self.reading, plain=plain), self._versions.get("input")
+            self._source = shared.opened(Source, self.image, version, request, self._cache)
         return self._source
 
-    def _companion(self, role: Role) -> Companion | None:
-        if (file := self.mask if role == "mask" else self.truth) is None:
-            return None
-        if role not in self._companions:
-            version = self._versions.get(role)
-            if version is None and file.path == getattr(self.reading, role):  # one file for the whole batch
-                with explained(f"{role} {file.path}: "):
+    def _read_layer(self, name: str, frames: range, box: Box | None) -> list[Raster]:
+        return self._layer(name).read(frames, box or Box.whole(self.header.shape))
+
+    def _layer(self, name: str) -> Layer:
+        if name not in self._opened:
+            file, version = self.layers[name], self._versions.get(name)
+            if version is None and file.path == layer_paths(self.reading).get(name):  # one file for the whole batch
+                with explained(f"{name} {file.path}: "):
                     version = shared.version_of(file)
-            self._companions[role] = Companion(role, file, self.header, self.reading, version)
-        return self._companions[role]
+            self._opened[name] = Layer(name, file, self.header, self.reading, version)
+        return self._opened[name]
 
-    def _describe(self) -> tuple[Header, int | None]:
-        if self._described is None:
-            source = self._open()
-            header, alpha, bands = source.header, source.header.alpha, self.settings.bands
-            candidate = header.bands - 1 if header.guess_alpha else alpha
-            if candidate is None or not may_be_alpha(candidate, self.settings.color_space == "bands", bands):
-                alpha = None
-            elif header.guess_alpha:
-                alpha = guess_alpha(_sample(source), bands)
-            count = header.bands - (alpha is not None)
-            if candidate is not None or (header.is_rgb and count != 3):
-                is_rgb = header.is_rgb and count == 3
-                header = replace(header, bands=count, is_rgb=is_rgb, alpha=None, guess_alpha=False)
-            self._described = header, alpha
-        return self._described
+    @cached_property
+    def _alpha(self) -> int | None:
+        """The source's band that is alpha."""
+        header, bands = self.source().header, self.settings.bands
+        candidate = header.bands - 1 if header.guess_alpha else header.alpha
+        if candidate is None or not may_be_alpha(candidate, self.settings.color_space == "bands", bands):
+            return None
+        return guess_alpha(_sample(self.source()), bands) if header.guess_alpha else candidate
 
-    def _raster(self, block: Block, keep: Array | None, empty_bands: tuple[int, ...] | None) -> Raster:
-        header, alpha = self._describe()
+    def _assembled(self, stored: Raster) -> Raster:
+        header, placement = self.header, self.header.placement
         raster = assemble(
-            block.pixels,
+            stored,
             is_rgb=header.is_rgb,
-            alpha=alpha,
+            alpha=self._alpha,
             bands=self.settings.bands,
             nodata=header.nodata,
-            valid=block.valid,
-            missing=block.missing,
-            empty_bands=empty_bands,
+            empty_bands=self.empty_bands,
         )
-        if (placement := header.placement).spacing is not None:
-            # A degree east is shorter than a degree north.
-            spacing = placement.metres if placement.unit == "degree" else placement.spacing
-            raster = replace(raster, spacing=spacing, metres=placement.metres)
-        return raster if keep is None else raster.within(keep)
+        return (
+            raster
+            if placement.spacing is None
+            else raster._replace(spacing=placement.pixel_shape, metres=placement.metres)
+        )
+
+
+def _kept(mask: Raster) -> Array:
+    return mask.pixels[..., 0] if mask.valid is None else mask.pixels[..., 0] & mask.valid
+
+
+def _classes(truth: Raster, legend: dict[str, Any]) -> Classes:
+    numbers, *others = map(np.ascontiguousarray, np.moveaxis(truth.pixels, -1, 0))
+    return Classes(
+        numbers, None if truth.valid is None or truth.valid.all() else truth.valid, others=tuple(others), **legend
+    )
 
 
 def _sample(source: Source) -> Array:
     """All the pixels or, of a large array, slabs from all along its first axis."""
-    extent = source.header.extent
-    slab = max(1, _SAMPLE_PIXELS // _SAMPLE_PARTS // int(np.prod(extent[1:])))
-    if (source.header.chunks is None and source.header.frames is None) or slab * _SAMPLE_PARTS >= extent[0]:
+    slabs = Box.whole(source.header.extent).slabs(_SAMPLE_PIXELS // _SAMPLE_PARTS)
+    if (source.header.chunks is None and source.header.frames is None) or len(slabs) <= _SAMPLE_PARTS:
         return source.read().pixels
-    starts = np.linspace(0, extent[0] - slab, _SAMPLE_PARTS).astype(int).tolist()
-    return np.concatenate([source.read((slice(at, at + slab), *whole(extent[1:]))).pixels for at in starts])
-
-
-def open_scene(path: str | os.PathLike[str], reading: Reading | None = None, settings: Settings | None = None) -> Scene:
-    """The scene of one known file, with the mask and the truth that `reading` pairs it with."""
-    image, reading = locate(path), reading or Reading()
-    mask = Partners("mask", reading.mask).find(image)
-    truth = Partners("truth", reading.truth, reading.truth_field).find(image)
-    return Scene(image, reading, settings or Settings(), mask, truth)
+    chosen = np.linspace(0, len(slabs) - 1, _SAMPLE_PARTS).astype(int)
+    return np.concatenate([source.read(slabs[at]).pixels for at in chosen])

@@ -16,8 +16,10 @@ def version_of(image: Input) -> str:
     return stat_token(image._replace(kind="file") if image.kind == "store" else image)[0]
 
 
-def opened(opener: Callable[..., T], image: Input, version: str, *arguments: Hashable) -> T:
-    """`opener(image, *arguments)`, or what it gave before. A file closes when nothing refers to it any more."""
+def opened(opener: Callable[..., T], image: Input, version: str | None, *arguments: Hashable) -> T:
+    """`opener(image, *arguments)`; or, with a `version`, what that gave before, which closes once nothing uses it."""
+    if version is None:
+        return opener(image, *arguments)
     # A forked process must not share its parent's position in an open file.
     return cast("T", _opened(os.getpid(), version, opener, image, *arguments))
 

@@ -8,16 +8,19 @@ import weakref
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any, Self
 
+from slic_cli.box import Box
 from slic_cli.errors import ImageError
-from slic_cli.raster import Window, check_values, contiguous, describe
+from slic_cli.raster import Raster, check_values, contiguous, describe
+from slic_cli.read.cache import read_through
 from slic_cli.read.file import File
 from slic_cli.read.find import fingerprint
-from slic_cli.read.find.inputs import Input, absolute, has_header_file, locate
-from slic_cli.read.formats import FOLDER_FORMATS, module_for
+from slic_cli.read.find.inputs import Input, has_header_file, locate
+from slic_cli.read.formats import FOLDER_FORMATS, GDAL, format_of
 from slic_cli.read.guard import explained
-from slic_cli.read.header import Block, Header, Reader, whole
+from slic_cli.read.header import Header, Read, Reader
 from slic_cli.read.orientation import orient, oriented, stored_window
 from slic_cli.read.request import Request
 
@@ -27,8 +30,6 @@ MAX_PIXELS_WHOLE, MAX_PIXELS_IN_PARTS = 10**9, 10**11
 _MOST_EXPANSION, _MOST_EXPANSION_OF_MANY_BANDS, _MANY_BANDS = 300_000, 10_000, 8
 _HARMLESS_BYTES = 256 << 20
 _KEPT_BYTES = 64 << 20
-# The formats whose place, nodata and mask GDAL may find in side-cars.
-_MAY_HAVE_SIDECARS = ("png", "jpeg", "pictures", "tiff")
 
 
 class Source:
@@ -36,24 +37,28 @@ class Source:
 
     prefix  starts each error's message
     keep    decode a small image only once, however often it is read
+    cache   a folder for the pixels of a large image, if they are slow to decode or can only be decoded all at once
     """
 
-    def __init__(self, image: Input, request: Request, *, prefix: str = "", keep: bool = False) -> None:
+    def __init__(
+        self, image: Input, request: Request, cache: Path | None = None, *, prefix: str = "", keep: bool = False
+    ) -> None:
         self.input, self._prefix, self._lock = image, prefix, threading.RLock()
         closing = ExitStack()
         self.close = weakref.finalize(self, closing.close)
         try:
             with explained(prefix):
-                self._file = File(image, closing)
-                self._reader = _open(self._file, request)
-                _check_size(self._reader, self._file, request)
+                self.file = File(image, closing)
+                stored, self._read_stored = _open(self.file, request)
+                _check_size(stored, self.file, request)
         except BaseException:
             self.close()
             raise
-        self.header = _as_shown(self._reader.header, request)
-        self._keep = keep and self.header.nbytes * (self.header.frames or 1) <= _KEPT_BYTES
-        self._keep |= keep and self.header.chunks is None and self.header.frames is None
-        self._whole: Block | None = None
+        header = self.header = _as_shown(stored, request)
+        is_unchunked = header.chunks is None and header.frames is None
+        self._cache = cache if header.is_slow or is_unchunked else None
+        self._keep = keep and (is_unchunked or header.nbytes * (header.frames or 1) <= _KEPT_BYTES)
+        self._whole: Raster | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -61,88 +66,65 @@ class Source:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @property
-    def name(self) -> str:
-        return self.input.name
-
     def digest(self) -> str:
-        if self._file.data is not None and fingerprint.is_one_file(self.input):
-            return fingerprint.digest(self._file.data)
+        if self.file.data is not None and fingerprint.is_one_file(self.input):
+            return fingerprint.digest(self.file.data)
         return fingerprint.content_digest(self.input)
 
-    def read(self, window: Window | None = None) -> Block:
-        """A window, or everything. If the header has frames, the window starts with a slice of them.
-
-        The arrays may be shared with later calls, and must not be changed.
-        """
+    def read(self, box: Box | None = None) -> Raster:
+        """A box of the header's extent, or everything. The arrays may be shared with later calls, so leave them be."""
         header = self.header
-        everything = whole(header.extent)
-        window = everything if window is None else _bounded(window, header.extent)
-        axes = len(header.shape)
-        with self._lock, explained(self._prefix):
+        everything, axes = Box.whole(header.extent), len(header.shape)
+        box = box or everything
+        with self._lock:
+            if self._cache is not None:
+                return read_through(self._cache, self._decode, header, box)
             # What cannot be read in parts is decoded once for all its windows.
-            if self._whole is None and (self._keep or (header.chunks is None and window[-axes:] != everything[-axes:])):
+            if self._whole is None and (self._keep or (header.chunks is None and box[-axes:] != everything[-axes:])):
                 self._whole = self._decode(everything)
-            if self._whole is not None:
-                return self._whole.apply(lambda values: contiguous(values[window]))
-            return self._decode(window)
+            return self._decode(box) if self._whole is None else self._whole.crop(box)
 
-    def _decode(self, window: Window) -> Block:
-        orientation = self.header.orientation
-        if orientation == 1:
-            block = self._reader.read(window)
-        else:
-            block = self._reader.read(stored_window(window, self.header.shape, orientation))
-            block = block.apply(lambda values: orient(values, orientation))
-        return block.apply(contiguous)
+    def _decode(self, box: Box) -> Raster:
+        with explained(self._prefix):
+            if (turn := self.header.orientation) == 1:
+                return self._read_stored(box).apply(contiguous)
+            stored = self._read_stored(stored_window(box, self.header.shape, turn))
+            return stored.apply(lambda values: contiguous(orient(values, turn)))
 
 
-def open_stored(path: str | os.PathLike[str], frames: str | None = None, level: int = 0) -> Source:
+def read_frames(read: Read, frames: range, box: Box) -> list[Raster]:
+    """The same box of some frames of a stack."""
+    stack = read(Box((slice(frames.start, frames.stop), *box)))
+    return list(map(Raster, *([None] * len(frames) if values is None else values for values in stack[:3])))
+
+
+def open_stored(path: str | os.PathLike[str], frames: str | None = None, cache: Path | None = None) -> Source:
     """An output of ours, with its values as they are stored."""
-    location = absolute(os.fspath(path))
-    image = locate(path) if os.path.isdir(location) else Input(os.path.basename(location), os.fspath(path), location)
-    return Source(image, Request(frames, level=level, orientation="stored", max_pixels=1 << 62, indices=True))
-
-
-def _bounded(window: Window, extent: tuple[int, ...]) -> Window:
-    """The window with every start and stop given, and inside the image. Missing last axes are taken whole."""
-    parts = itertools.zip_longest(window, extent, fillvalue=slice(None))
-    return tuple(slice(*part.indices(length)[:2]) for part, length in parts)  # type: ignore[arg-type]
+    request = Request(frames, orientation="stored", max_pixels=1 << 62, indices=True)
+    return Source(locate(path)._replace(parts=()), request, cache)
 
 
 @cache
-def _opener(module: str) -> Any:
-    return importlib.import_module(f"slic_cli.read.formats.{module}").open_image
+def _module(name: str) -> Any:
+    return importlib.import_module(f"slic_cli.read.formats.{name}")
 
 
 def _open(file: File, request: Request) -> Reader:
     image = file.input
-    module = FOLDER_FORMATS.get(image.kind) or ("gdal" if has_header_file(image.parts) else module_for(file.head))
-    reader: Reader = _opener(module)(file, request)
-    header = reader.header
-    if image.parts and module in _MAY_HAVE_SIDECARS and header.format != "gdal":
-        reader = _with_sidecars(reader, file, request)
-    elif module in ("png", "jpeg", "pictures", "heic", "nifti", "bsds") and request.series is not None:
+    row = FOLDER_FORMATS.get(image.kind) or (GDAL if has_header_file(image.parts) else format_of(file.head))
+    header, read = _module(row.module).open_image(file, request)
+    if request.series is not None and not row.has_series:
         request.pick_series([""], [header.shape], [0])
-    request.pick_level(reader.header.levels or [header.shape])
+    if image.parts and row.takes_sidecars and not header.is_settled:
+        header, read = _module(GDAL.module).with_sidecars((header, read), file, request)
+    request.pick_level(header.levels or [header.shape])
     check_values(header.dtype, (*header.extent, header.bands))
-    return reader
+    return header, read
 
 
-def _with_sidecars(reader: Reader, file: File, request: Request) -> Reader:
-    """GDAL's reading of a flat picture, if its side-cars give it a place, a nodata value, a mask or overviews."""
-    header = reader.header
-    if len(header.extent) > 2 or header.placement.container != "plain" or file.head[4:8] == b"ftyp":
-        return reader
-    theirs: Reader = _opener("gdal")(file, request)
-    found = theirs.header
-    return theirs if found.placement.geo or found.nodata is not None or found.may_have_gaps or found.levels else reader
-
-
-def _check_size(reader: Reader, file: File, request: Request) -> None:
+def _check_size(header: Header, file: File, request: Request) -> None:
     """Refuse from the header alone, before anything is decoded."""
-    header = reader.header
-    pixels = max(reader.stored_pixels, header.pixels * (header.frames or 1))
+    pixels = max(header.stored_pixels, header.pixels * (header.frames or 1))
     in_parts = header.chunks is not None or header.frames is not None
     limit = request.max_pixels or (MAX_PIXELS_IN_PARTS if in_parts else MAX_PIXELS_WHOLE)
     if header.frames is not None and request.max_pixels is None and header.pixels > MAX_PIXELS_WHOLE:
@@ -151,7 +133,7 @@ def _check_size(reader: Reader, file: File, request: Request) -> None:
         raise ImageError(f"it has {pixels:,} pixels, more than --max-pixels {limit:,}")
     claimed = header.nbytes * (header.frames or 1)
     # A mask is only read where its image is, and each file of a stack has been checked by itself.
-    if claimed <= _HARMLESS_BYTES or request.max_pixels is not None or request.indices or header.format == "stack":
+    if claimed <= _HARMLESS_BYTES or request.max_pixels is not None or request.indices or file.input.kind == "stack":
         return
     if header.chunks is None and header.bands <= 4:
         return
@@ -167,7 +149,7 @@ def _check_size(reader: Reader, file: File, request: Request) -> None:
 def _as_shown(header: Header, request: Request) -> Header:
     """The header after --nodata and --orientation."""
     changes: dict[str, Any] = {}
-    if request.nodata is not None and header.format not in ("gdal", "stack"):
+    if request.nodata is not None and not header.is_settled:
         changes["nodata"] = request.nodata_over(header.nodata)
     marked = changes.get("nodata", header.nodata) is not None or header.alpha is not None or header.guess_alpha
     if not header.may_have_gaps and (marked or header.dtype.kind == "f"):
@@ -175,16 +157,10 @@ def _as_shown(header: Header, request: Request) -> Header:
     if header.orientation != 1 and request.orientation == "stored":
         changes["orientation"] = 1
     elif (orientation := header.orientation) > 4:
-        placement = header.placement
-        sizes: dict[str, Any] = {
-            name: oriented(one, orientation)
-            for name in ("spacing", "metres", "scale")
-            if (one := getattr(placement, name))
-        }
         changes |= {
             "shape": oriented(header.shape, orientation),
             "chunks": header.chunks and oriented(header.chunks, orientation),
             "levels": tuple(oriented(level, orientation) for level in header.levels),
-            "placement": replace(placement, **sizes),
+            "placement": header.placement.transposed(),
         }
     return replace(header, **changes) if changes else header

@@ -1,19 +1,14 @@
 """The region adjacency graph, in the layout of `torch_geometric.data.Data`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
-from slic_cli.core.color import Tone
-from slic_cli.core.islands import share_out
-from slic_cli.core.kernels.runs import components
-from slic_cli.raster import Array
-from slic_cli.regions.classes import name_table
-from slic_cli.regions.hierarchy import coarser_parents
+from slic_cli.raster import Array, Streamed
+from slic_cli.regions.columns import AXIS_NAMES, Columns
 from slic_cli.regions.runs import Regions, stable_order
-from slic_cli.regions.table import AXIS_NAMES, Columns
 from slic_cli.regions.tally import Tally
-from slic_cli.settings import Settings
 
 _NOT_INPUTS = ("label", "class", "purity", "labelled")
 
@@ -30,15 +25,13 @@ def rows_of(ids: Array, wanted: Array) -> Array:
     return wanted if len(ids) == 0 or ids[-1] == len(ids) - 1 else np.searchsorted(ids, wanted)
 
 
-def node_arrays(columns: Columns, class_names: Mapping[int, str] | None = None) -> dict[str, Array]:
+def node_arrays(columns: Columns) -> dict[str, Array]:
     names = [name for name in columns if name not in _NOT_INPUTS]
     with np.errstate(over="ignore"):
         by_column = np.array([columns[name] for name in names], np.float32)
     position = by_column[[names.index(name) for name in AXIS_NAMES[::-1] if name in columns]]
     nodes = {"x": by_column.T.copy(), "feature_names": np.array(names), "pos": position.T.copy()}
-    if "class" in columns:
-        nodes["y"] = columns["class"]
-    return nodes | ({"class_names": name_table(class_names)} if class_names else {})
+    return nodes | ({"y": columns["class"]} if "class" in columns else {})
 
 
 def edge_arrays(rows: Tally, pairs: Array) -> dict[str, Array]:
@@ -54,19 +47,26 @@ def edge_arrays(rows: Tally, pairs: Array) -> dict[str, Array]:
     return {"edge_index": both.take(order, axis=1), "edge_attr": attributes.take(order, axis=0, mode="wrap")}
 
 
-def parents_of(
-    rows: Tally, pairs: Array, tone: Tone, settings: Settings, spacing: tuple[float, ...], counts: Sequence[int]
-) -> list[Array]:
-    """For each count, each row's parent id from 0. A count above the number of rows leaves them as they are."""
-    area, edges = rows["area"], rows_of(rows["id"], pairs[:2])
-    if not len(area):
-        return [np.zeros(0, np.int32) for _ in counts]
-    # The colour of the mean serves as well as the mean of the colours, and spares converting every pixel.
-    means = (rows["sum"] / np.maximum(rows["count"], 1))[list(tone.bands)]
-    colors, centroids = tone.colors(means.T).T, (rows["position"] / area).T
-    # As in segmenting, islands may come on top of a count, or a speckled mask would leave the main area undivided.
-    pieces = np.bincount(components(len(area), edges[0], edges[1]), area).astype(np.int64)
-    totals, finer = {}, len(area)
-    for count in sorted(counts, reverse=True):
-        totals[count] = finer = min(finer, max(count, share_out(pieces, Settings(n_segments=count), spacing).count))
-    return coarser_parents(area, colors, centroids, edges, tone, settings, spacing, [totals[one] for one in counts])
+def join_graphs(parts: Sequence[Mapping[str, Array]]) -> dict[str, Streamed]:
+    """Parts that have a `ptr` are batches of graphs, and number their own nodes from 0. Others share one numbering."""
+    sizes = [(len(part["pos"]), len(part["edge_attr"]), len(part.get("ptr", [0])) - 1) for part in parts]
+    first, ends = parts[0], np.cumsum([(0, 0, 0), *sizes], axis=0)
+    nodes, edges, graphs = ends[-1].tolist()
+
+    def each(name: str, counted_from: Array | None = None) -> Iterator[Array]:
+        values = (part[name] for part in parts)
+        return values if counted_from is None or "ptr" not in first else map(np.add, values, counted_from)
+
+    def joined(name: str, sample: Array) -> Streamed:
+        if name in ("feature_names", "class_names"):
+            return Streamed.of(sample)
+        if name == "edge_index":
+            return Streamed((2, edges), sample.dtype, (part[row] for row in (0, 1) for part in each(name, ends[:, 0])))
+        if name == "ptr":
+            return Streamed(
+                (graphs + 1,), sample.dtype, chain([sample[:1]], (part[1:] for part in each(name, ends[:, 0])))
+            )
+        shape = (edges if name == "edge_attr" else nodes, *sample.shape[1:])
+        return Streamed(shape, sample.dtype, each(name, ends[:, 2] if name == "batch" else None))
+
+    return {name: joined(name, sample) for name, sample in first.items()}

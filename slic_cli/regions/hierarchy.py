@@ -1,49 +1,48 @@
 """Coarser superpixels as unions of finer ones, by the merging that the clean-up uses."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from slic_cli.core.arrays import Counts, Floats, Indices
+from slic_cli.core.arrays import Indices
 from slic_cli.core.color import Tone, lab
 from slic_cli.core.grid import make_metric, plan_grid
-from slic_cli.core.kernels.runs import sum_pairs
+from slic_cli.core.islands import share_out
+from slic_cli.core.kernels.runs import components, sum_pairs
 from slic_cli.core.merge import MergeRule, merge
 from slic_cli.core.pieces import Pieces
 from slic_cli.core.tuning import COARSER
+from slic_cli.raster import Array
+from slic_cli.regions.graph import rows_of
+from slic_cli.regions.tally import Tally
 from slic_cli.settings import Settings
 
 
-def coarser_parents(
-    area: Counts,
-    mean_colors: Floats,
-    centroids: Floats,
-    edges: Indices,
-    tone: Tone,
-    settings: Settings,
-    spacing: tuple[float, ...],
-    counts: Sequence[int],
-) -> list[Indices]:
-    """For each of `counts`, the coarser id from 0 of every superpixel. Each level is nested in the next coarser.
+def parents_of(
+    rows: Tally, pairs: Array, tone: Tone, settings: Settings, spacing: tuple[float, ...], counts: Sequence[int]
+) -> dict[int, Indices]:
+    """For each of `counts`, the coarser id from 0 of each row of the tally. Each level is nested in the next coarser.
 
-    `mean_colors` (K, bands) are working colours, `centroids` are (K, axes), and `edges` (2, E) may hold each pair
-    once or twice. A level has more ids than its count only if the valid area has more separate pieces.
+    A count above the number of rows leaves them as they are.
     """
-    total, one, other = float(area.sum()), *(edges + 1)
-    sums = np.pad((np.concatenate([mean_colors, centroids], axis=1) * area[:, None]).T, ((0, 0), (1, 0)))
-    one, other, _ = sum_pairs(one, other, np.ones(len(one), np.intp), len(area) + 1)
+    area, edges = rows["area"], rows_of(rows["id"], pairs[:2])
+    if not len(area):
+        return {count: np.zeros(0, np.int32) for count in counts}
+    # The colour of the mean serves as well as the mean of the colours, and spares converting every pixel.
+    colors = tone.colors((rows["sum"] / np.maximum(rows["count"], 1))[list(tone.bands)].T)
+    pieces = np.bincount(components(len(area), edges[0], edges[1]), area).astype(np.int64)
+    sums = np.pad(np.concatenate([colors, rows["position"] / area]) * area, ((0, 0), (1, 0)))
+    one, other, _ = sum_pairs(edges[0] + 1, edges[1] + 1, np.ones(edges.shape[1], np.intp), len(area) + 1)
     fine = Pieces(
         np.append([0.0], area), sums, np.zeros(len(area) + 1, np.intp), (one, other), np.ones(len(one), np.intp)
     )
-    into, parents = np.arange(len(fine)), {}
+    into, parents, left, total = np.arange(len(fine)), {}, len(area), int(area.sum())
     for count in sorted(set(counts), reverse=True):
-        if total:
-            grid = plan_grid((math.ceil(total),) * len(spacing), spacing, max(total / count, 1))
-            metric = make_metric(
-                mean_colors.shape[1], tone.space is lab, grid, (1,) * len(spacing), settings.compactness, COARSER
-            )
-            level = fine.merged(into, np.arange(into.max() + 1))
-            into = merge(level, np.array([count]), MergeRule(metric, COARSER))[0][into]
-        parents[count] = into[1:] - 1
-    return [parents[count] for count in counts]
+        # As in segmenting, islands may come on top of a count, or a speckled mask would leave the main area undivided.
+        left = min(left, max(count, share_out(pieces, Settings(n_segments=count), spacing).count))
+        grid = plan_grid((total,) * len(spacing), spacing, max(total / left, 1))
+        metric = make_metric(len(colors), tone.space is lab, grid, (1,) * len(spacing), settings.compactness, COARSER)
+        level = fine.merged(into, np.arange(into.max() + 1))
+        into = merge(level, np.array([left]), MergeRule(metric, COARSER))[0][into]
+        parents[count] = (into[1:] - 1).astype(np.int32)
+    return parents

@@ -11,7 +11,7 @@ import numpy as np
 from slic_cli.core.faces import find_runs
 from slic_cli.raster import Array, Raster
 from slic_cli.regions.runs import Regions
-from slic_cli.regions.tally import numbers_of
+from slic_cli.regions.tally import Tally, numbers_of
 
 
 class Histogram(NamedTuple):
@@ -38,15 +38,15 @@ def histogram(regions: Regions, raster: Raster, band: int) -> Histogram:
     return Histogram((runs.labels >> bits).astype(np.int32), keys, runs.lengths.astype(np.uint32))
 
 
-def medians(regions: Regions, raster: Raster, count: Array) -> Array:
-    """(bands, n) medians of an image in memory. `count` is the tally's."""
-    found = np.full(count.shape, np.nan)
-    for band, sizes in enumerate(count):
+def with_medians(rows: Tally, regions: Regions, raster: Raster) -> Tally:
+    """The tally of whole images, with its (bands, n) medians."""
+    found = np.full(rows["count"].shape, np.nan)
+    for band, sizes in enumerate(rows["count"]):
         _, keys, counts = histogram(regions, raster, band)
         ranks = (sizes.cumsum() - sizes + _middle_ranks(sizes))[:, sizes > 0]
         middle = keys[np.searchsorted(counts.cumsum(dtype=np.int64), ranks, side="right")]
         found[band, sizes > 0] = _mean_of_keys(middle, numbers_of(raster).dtype)
-    return found
+    return rows | {"median": found}
 
 
 def median_of_parts(parts: Callable[[], Iterable[Histogram]], sizes: Array, dtype: np.dtype[Any]) -> Array:

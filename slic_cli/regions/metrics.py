@@ -4,17 +4,18 @@ Each connected piece counts as a superpixel, and invalid pixels are left out.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from slic_cli.core.faces import along
 from slic_cli.core.pieces import number_pieces
 from slic_cli.errors import ImageError
-from slic_cli.raster import Array
-from slic_cli.regions.classes import overlaps
+from slic_cli.raster import Array, Raster
 from slic_cli.regions.render import border_mask
 from slic_cli.regions.runs import Regions
+from slic_cli.regions.tally import join, tally
+from slic_cli.regions.votes import overlaps
 
 # A true border counts as found within this share of the image's diagonal.
 _RECALL_TOLERANCE = 0.0025
@@ -26,11 +27,18 @@ def pieces_of(labels: Array, start: int) -> Regions:
 
 
 def explained_variation(regions: Regions, pixels: Array) -> float:
+    raster = Raster(pixels.reshape(*regions.labels.shape, -1))
+    return explained_by([tally(regions, raster, frozenset({"spread"}))])
+
+
+def explained_by(tallies: Iterable[Mapping[str, Array]]) -> float:
     """The share of the image's variance that the superpixels' means retain; 1 for an image that has none."""
-    area, means = regions.area[1:], regions.means(pixels)
-    between = float((area @ (means[1:] - area @ means[1:] / max(area.sum(), 1)) ** 2).sum())
-    within = float((area @ regions.variances(pixels, means)[1:]).sum())
-    return between / (between + within) if within else 1.0
+    as_one, within = [], 0.0
+    for rows in tallies:
+        spread = {name: rows[name] for name in ("count", "sum", "squares")}
+        as_one.append(join([spread | {"id": np.zeros(spread["sum"].shape[1], np.intp)}]))
+        within += float(spread["squares"].sum())
+    return 1 - within / float(join(as_one)["squares"].sum()) if within else 1.0
 
 
 def score(regions: Regions, pixels: Array, truths: Sequence[Array], labelled: Array | None = None) -> dict[str, float]:

@@ -5,10 +5,11 @@ superpixel on the right (with y pointing down). Every edge has one successor, so
 are followed at once. Neighbours share all the vertices of their border, which makes the polygons a valid coverage.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from slic_cli.box import Box
 from slic_cli.core.faces import INVALID
 from slic_cli.errors import ImageError
 from slic_cli.raster import Array
@@ -28,20 +29,33 @@ _TURNS = np.array(
 )
 
 
-def require_flat(shape: tuple[int, ...]) -> None:
-    if len(shape) != 2:
-        raise ImageError("polygons need a flat image, and this is a volume: use its labels or features instead")
-
-
 def polygons_of(ids: Array, simplify: float) -> Array:
     """A shapely geometry for each id that occurs in a map of ids from 0, in their order."""
-    require_flat(ids.shape)
-    vertices = find_vertices(np.pad(ids, 1, constant_values=INVALID), (0, 0))
+    if ids.ndim != 2:
+        raise ImageError("polygons need a flat image, and this is a volume: use its labels or features instead")
+    vertices = find_vertices(ids, Box.whole(ids.shape), ids.shape)
     return trace(vertices, range(np.iinfo(np.int32).max), simplify, vertices.keys)
 
 
-def find_vertices(ids: Array, origin: Sequence[int]) -> Vertices:
-    """The vertices among the inner corners of `ids`, of which the first lies at (y, x) `origin`."""
+def trace_parts(parts: Iterable[Mapping[str, Array]], ids: range, simplify: float) -> Array:
+    """The very polygons that the whole map would give for `ids`, from the vertices of the windows that hold them."""
+    keys, around, nearby = [], [], [np.zeros(0, np.int64)]
+    for part in (Vertices(**stored) for stored in parts):
+        own = ((part.around >= ids.start) & (part.around < ids.stop)).any(axis=1)
+        keys.append(part.keys[own])
+        around.append(part.around[own])
+        nearby += [part.keys] * bool(simplify)
+    distinct, first = np.unique(np.concatenate(keys), return_index=True)
+    obstacles = np.sort(np.concatenate(nearby))
+    return trace(Vertices(distinct, np.concatenate(around)[first]), ids, simplify, obstacles[group_starts(obstacles)])
+
+
+def find_vertices(ids: Array, box: Box, shape: tuple[int, ...]) -> Vertices:
+    """The vertices in a box of an image of that `shape`, from the box's `ids`."""
+    # Beyond the image's edge all is invalid. Where the image goes on, the outermost corners are not known.
+    padding = [(int(part.start == 0), int(part.stop == size)) for part, size in zip(box, shape, strict=True)]
+    origin = [at + 1 - before for at, (before, _) in zip(box.corner, padding, strict=True)]
+    ids = np.pad(ids, padding, constant_values=INVALID)
     width = ids.shape[1]
     flat = ids.ravel()
     beside, below = flat[:-1] != flat[1:], flat[:-width] != flat[width:]

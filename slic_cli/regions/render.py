@@ -1,8 +1,7 @@
 """Viewable 8-bit pictures of an image and its superpixels."""
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -14,16 +13,20 @@ from slic_cli.raster import Array, Raster, pick_bands
 
 Color = tuple[int, int, int]
 _HYPERSPECTRAL = 32
-# How wide superpixels must be for lines of two pixels, and for lines that the picture does not show through.
-_BOLD_WIDTH, _OPAQUE_WIDTH = 12.5, 7.5
 
 
-def display_tone(raster: Raster, tone: Tone) -> Tone:
-    """The one or three bands to show, and their black and white: a colour image's own, else the first clustered on."""
+def display_tone(raster: Raster, tone: Tone, with_values: Callable[[], Raster] | None = None) -> Tone:
+    """The one or three bands to show, and their black and white: a colour image's own, else the first clustered on.
+
+    If `raster` is only of the image's kind, `with_values` gives its values. Most images need none.
+    """
     if raster.is_rgb:
         low, high = tone.low[0], tone.high[0]
-        if tone.bands != (0, 1, 2) or len(set(zip(tone.low, tone.high, strict=True))) > 1:
-            low, high = (float(ends[0, 0]) for ends in find_ranges([raster.pixels], raster.valid, together=True))
+        if raster.pixels.dtype != np.uint8 and (
+            tone.bands != (0, 1, 2) or len(set(zip(tone.low, tone.high, strict=True))) > 1
+        ):
+            ends = find_ranges([with_values() if with_values else raster], (0, 1, 2), together=True)
+            low, high = (float(end[0, 0]) for end in ends)
         black, white = type_range(raster.pixels.dtype)
         # Stretching a pale picture would change its colours.
         if raster.pixels.dtype == np.uint8 or (black == 0 <= low and white / 2 <= high <= white):
@@ -85,24 +88,15 @@ def outlines(labels: Array, *, both_sides: bool = True) -> Array:
     return border_mask(labels, range(labels.ndim - 2, labels.ndim), both_sides=both_sides)
 
 
-class Pen(NamedTuple):
-    """How outlines are drawn over a picture."""
+def cell_width(shape: tuple[int, ...], spacing: tuple[float, ...], area: int, count: int) -> float:
+    """How wide `count` superpixels in an `area` of valid pixels look in a slice."""
+    return math.sqrt(math.prod(plan_grid(shape, spacing, max(area / max(count, 1), 1)).cell[-2:]))
 
-    both_sides: bool = True
-    is_opaque: bool = True
 
-    @classmethod
-    def suiting(cls, shape: tuple[int, ...], spacing: tuple[float, ...], area: int, count: int) -> "Pen":
-        """For `count` superpixels in an `area` of valid pixels. Bold lines would hide narrow ones."""
-        width = math.sqrt(math.prod(plan_grid(shape, spacing, max(area / max(count, 1), 1)).cell[-2:]))
-        return cls(width >= _BOLD_WIDTH, width >= _OPAQUE_WIDTH)
-
-    def draw(self, picture: Array, lines: Array, color: Color) -> Array:
-        """An RGB copy of a (*shape, 1 or 3) picture, with `color` on the `lines`."""
-        below = picture if picture.shape[-1] == 3 else pick_bands(picture, (0, 0, 0))
-        drawn = below.copy()
-        # One three-byte item for each pixel, which NumPy assigns much faster than a row of three.
-        drawn.reshape(-1).view("V3")[lines.reshape(-1)] = np.void(bytes(color))
-        if self.is_opaque:
-            return drawn
-        return np.asarray((drawn & below) + ((drawn ^ below) >> 1))  # their mean, without overflowing a byte
+def draw_lines(picture: Array, lines: Array, color: Color, *, is_opaque: bool) -> Array:
+    """An RGB copy of a (*shape, 1 or 3) picture, with `color` on the `lines`."""
+    below = picture if picture.shape[-1] == 3 else pick_bands(picture, (0, 0, 0))
+    drawn = below.copy()
+    # One three-byte item for each pixel, which NumPy assigns much faster than a row of three.
+    drawn.reshape(-1).view("V3")[lines.reshape(-1)] = np.void(bytes(color))
+    return drawn if is_opaque else np.asarray((drawn & below) + ((drawn ^ below) >> 1))  # a mean that fits a byte

@@ -1,11 +1,11 @@
 """A label map as runs of equal labels, and the sums that follow directly from them."""
 
-from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
+from slic_cli.box import Box
 from slic_cli.core.faces import Runs, along, count_pairs, find_runs, label_pairs, sum_by
 from slic_cli.raster import Array
 
@@ -27,7 +27,7 @@ class Regions:
         self, labels: Array, start: int, count: int, *, stacked: bool = False, shape: tuple[int, ...] | None = None
     ) -> None:
         self.with_rim, self.start, self.slots = labels, start, count + 1
-        self.inside = tuple(slice(size) for size in shape or labels.shape)
+        self.inside = Box.whole(shape or labels.shape)
         self.labels = np.ascontiguousarray(labels[self.inside])
         self.axes = range(stacked, labels.ndim)
 
@@ -83,38 +83,18 @@ class Regions:
                 exits.append(self.labels[along(axis, -1)].ravel() + (1 - self.start))
         return 2 * np.bincount(np.concatenate(exits), minlength=self.slots)
 
-    def _chunks(self, values: Array) -> Iterator[tuple[Array, Runs]]:
-        """(*shape, bands) values as (pixels, bands) in pieces that fit the cache, each with its runs."""
-        flat, runs = values.reshape(self.labels.size, -1), self.runs
+    def sums(self, values: Array) -> Array:
+        """(bands, slots) float64 sums of (*shape, bands) values, taken in pieces that fit the cache."""
+        flat, runs, sums = values.reshape(self.labels.size, -1), self.runs, []
         step = max(self.labels.shape[-1], _CHUNK_VALUES // flat.shape[1])
         cuts = [*np.searchsorted(runs.starts, range(0, len(flat), step)).tolist(), len(runs.starts)]
-        for first, last in pairwise(cuts):
-            if first < last:
-                starts, lengths = runs.starts[first:last], runs.lengths[first:last]
-                yield (
-                    flat[starts[0] : starts[-1] + lengths[-1]],
-                    Runs(starts - starts[0], lengths, runs.labels[first:last]),
-                )
-
-    def sums(self, values: Array, convert: Callable[[Array, Runs], Array] | None = None) -> Array:
-        """(bands, slots) float64 sums of (*shape, bands) values, or of what `convert` makes of each chunk."""
-        sums = []
         with np.errstate(invalid="ignore", over="ignore"):  # invalid pixels may hold anything
-            for chunk, runs in self._chunks(values):
-                sums.append(_sum_runs(chunk if convert is None else convert(chunk, runs), runs))
-        totals = sum_by(self.runs.labels, np.concatenate(sums, axis=1), self.slots)
+            for first, last in pairwise(dict.fromkeys(cuts)):
+                starts, lengths = runs.starts[first:last], runs.lengths[first:last]
+                sums.append(_sum_runs(flat[starts[0] : starts[-1] + lengths[-1]], starts - starts[0], lengths))
+        totals = sum_by(runs.labels, np.concatenate(sums, axis=1), self.slots)
         totals[:, 0] = 0
         return totals
-
-    def means(self, values: Array, convert: Callable[[Array, Runs], Array] | None = None) -> Array:
-        """(slots, bands) means of the same."""
-        return np.asarray(self.sums(values, convert).T / np.maximum(self.area, 1)[:, None])
-
-    def variances(self, values: Array, means: Array) -> Array:
-        """A second pass about the means: sums of squares would cancel on data far from zero, such as elevation."""
-        return self.means(
-            values, lambda chunk, runs: (chunk - np.repeat(means[runs.labels], runs.lengths, axis=0)) ** 2
-        )
 
     def paint(self, rows: Array, fill: object = 0) -> Array:
         """The map with each superpixel's row in place of its label, and `fill` where it is invalid."""
@@ -156,13 +136,13 @@ def sum_by_pair(one: Array, other: Array, weights: Array) -> Array:
     return np.array([first, distinct[second].astype(np.int64), np.bincount(pair, weights).astype(np.int64)])
 
 
-def _sum_runs(chunk: Array, runs: Runs) -> Array:
+def _sum_runs(chunk: Array, starts: Array, lengths: Array) -> Array:
     """(bands, runs) sums of (pixels, bands) values."""
-    if chunk.dtype != np.uint8 or chunk.shape[1] != 3 or runs.lengths.max() > 1 << 13:
-        return np.add.reduceat(chunk, runs.starts, dtype=np.float64).T
+    if chunk.dtype != np.uint8 or chunk.shape[1] != 3 or lengths.max() > 1 << 13:
+        return np.add.reduceat(chunk, starts, dtype=np.float64).T
     # Ordinary photographs: one 64-bit sum carries all three bands, in 21 bits each.
     packed = chunk[:, 2].astype(np.int64)
     for band in (1, 0):
         packed <<= 21
         packed |= chunk[:, band]
-    return np.asarray((np.add.reduceat(packed, runs.starts) >> np.array([[0], [21], [42]])) & ((1 << 21) - 1))
+    return np.asarray((np.add.reduceat(packed, starts) >> np.array([[0], [21], [42]])) & ((1 << 21) - 1))

@@ -1,80 +1,72 @@
-"""The feature table, from a tally. docs/outputs.md and docs/objects.md list its columns."""
+"""Superpixels that have been measured, and the features and the graph that follow."""
 
-from collections.abc import Iterable
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from slic_cli.errors import SettingError
 from slic_cli.raster import Array
-from slic_cli.regions.tally import Tally
-
-Columns: TypeAlias = dict[str, Array]
-
-AXIS_NAMES = ("plane", "row", "col")
-_STATISTICS = ("median", "texture", "shape")
+from slic_cli.regions.columns import Columns, feature_columns
+from slic_cli.regions.graph import join_graphs, node_arrays
+from slic_cli.regions.tally import Tally, Wanted
 
 
-def parse_statistics(statistics: str | Iterable[str] | None) -> tuple[str, ...]:
-    if not statistics:
-        return ()
-    names = {str(name).strip() for name in (statistics.split(",") if isinstance(statistics, str) else statistics)}
-    if not names <= set(_STATISTICS):
-        raise SettingError("statistics", f"must be some of {', '.join(_STATISTICS)}, not {statistics!r}")
-    return tuple(name for name in _STATISTICS if name in names)
+@dataclass(frozen=True)
+class Table:
+    """The superpixels of one image, of several, or of a section of a large one.
 
-
-def bands_with_blanks(rows: Tally) -> Array:
-    """For each band, whether some superpixel has no value in it."""
-    return np.asarray((rows["count"] == 0).any(axis=1))
-
-
-def feature_columns(rows: Tally, start: int, statistics: tuple[str, ...], blanks: Array | None = None) -> Columns:
-    """With "median" among the statistics, `rows` must hold the finished medians too.
-
-    A statistic of no values is NaN, so the extremes of the bands in `blanks` are floats. Pass it for a part of a table.
+    start     what turns an id of the tally into a label, for all rows or for each
+    edges     gives the edges of the graph that leave these rows
+    votes     `class`, `purity` and `labelled`, if there is a truth
+    parents   for each count of --coarser, each row's label in that map
+    frames    of several images: the number of each, and `ptr`, where its rows start
+    blanks    of a section: the bands in which some superpixel of the whole image has no value
+    polygons  traces the rows' outlines
     """
-    area, names = rows["area"], AXIS_NAMES[-len(rows["position"]) :]
-    columns = {"label": rows["id"] + start, "area": area}
-    for prefix, values in (("", rows["position"] / area), ("min_", rows["low"]), ("max_", rows["high"])):
-        columns |= {prefix + name: along_axis for name, along_axis in zip(names, values, strict=True)}
-    columns["perimeter"] = rows["perimeter"]
-    count, blanks = rows["count"], bands_with_blanks(rows) if blanks is None else blanks
-    with np.errstate(invalid="ignore"):
-        means, deviations = rows["sum"] / count, np.sqrt(rows["squares"] / count)
-    for band, has_blanks in enumerate(blanks):
-        columns[f"mean_{band + 1}"], columns[f"std_{band + 1}"] = means[band], deviations[band]
-        for name in ("min", "max"):
-            ends = rows[name][band]
-            columns[f"{name}_{band + 1}"] = np.where(count[band] > 0, ends, np.nan) if has_blanks else ends
-    if "median" in statistics:
-        columns |= {f"median_{band}": values for band, values in enumerate(rows["median"], 1)}
-    if "texture" in statistics:
-        texture = np.where(count > 0, rows["roughness"] / np.maximum(rows["sides"], 1), np.nan)
-        columns |= {f"texture_{band}": values for band, values in enumerate(texture, 1)}
-    if "shape" in statistics:
-        columns |= _shape_columns(rows)
-    return columns
+
+    rows: Tally
+    wanted: Wanted
+    start: int | Array
+    edges: Callable[[], dict[str, Array]]
+    votes: Columns = field(default_factory=dict)
+    class_names: Mapping[int, str] | None = None
+    parents: Mapping[int, Array] = field(default_factory=dict)
+    frames: tuple[Array, Array] | None = None
+    blanks: Array | None = None
+    polygons: Callable[[float], Array] | None = None
+
+    def features(self) -> Columns:
+        columns = self._columns() | {
+            f"parent_{count}": labels.astype(np.int64) for count, labels in self.parents.items()
+        }
+        if self.class_names:  # which are empty where no pixel has a vote
+            columns["class"] = np.append(self._names(), [""])[np.where(columns["labelled"] > 0, columns["class"], -1)]
+        return columns if self.frames is None else {"frame": self.frames[0].repeat(np.diff(self.frames[1]))} | columns
+
+    def graph(self) -> dict[str, Array]:
+        graph = (
+            node_arrays(self._columns()) | ({"class_names": self._names()} if self.class_names else {}) | self.edges()
+        )
+        if self.frames is not None:
+            numbers, ptr = self.frames
+            graph |= {"ptr": ptr, "batch": (numbers - numbers[0]).repeat(np.diff(ptr))}
+        return graph
+
+    def _columns(self) -> Columns:
+        return feature_columns(self.rows, self.start, self.wanted, self.blanks) | self.votes
+
+    def _names(self) -> Array:
+        """As an array that a class number indexes."""
+        names = self.class_names or {}
+        return np.array([names.get(number, "") for number in range(max(names) + 1)])
 
 
-def _shape_columns(rows: Tally) -> Columns:
-    """The ellipse or ellipsoid with the same second moments, as in scikit-image's `regionprops`."""
-    area, sums = rows["area"], rows["position"]
-    # Move the moments to a whole pixel near the centroid in integers, so that nothing cancels in floating point.
-    near, rest = np.divmod(sums, area)
-    moments = rows["moments"] - near[:, None] * sums - rest[:, None] * near
-    size, rest = area.astype(np.float64), rest.astype(np.float64)
-    covariance = (moments * size - rest[:, None] * rest) / size**2
-    if len(sums) == 3:
-        lengths = np.sqrt(20 * np.linalg.eigvalsh(np.moveaxis(covariance, -1, 0)).clip(0))
-        return {"major_axis": lengths[:, -1], "minor_axis": lengths[:, 0]}
-    (down, both), (_, across) = covariance
-    middle, half_gap = (down + across) / 2, np.hypot((down - across) / 2, both)
-    major, minor = middle + half_gap, (middle - half_gap).clip(0)
-    diagonal = np.where(both > 0, np.pi / 4, -np.pi / 4)
-    return {
-        "eccentricity": np.sqrt(np.divide(major - minor, major, out=np.zeros(len(area)), where=major > 0)),
-        "orientation": np.where(down == across, diagonal, np.arctan2(2 * both, down - across) / 2),
-        "major_axis": 4 * np.sqrt(major),
-        "minor_axis": 4 * np.sqrt(minor),
-    }
+def features_of(tables: Iterable[Table]) -> Columns:
+    """Their features end to end, in new arrays."""
+    parts = [table.features() for table in tables]
+    return {name: np.concatenate([columns[name] for columns in parts]) for name in parts[0]}
+
+
+def graph_of(tables: Iterable[Table]) -> dict[str, Array]:
+    parts = [table.graph() for table in tables]
+    return parts[0] if len(parts) == 1 else {name: values.whole() for name, values in join_graphs(parts).items()}

@@ -11,10 +11,9 @@ A tally is a dict of arrays whose last axis counts superpixels, in the order of 
     color                    (features, n)     the sum of the working colours
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -28,19 +27,17 @@ Tally: TypeAlias = dict[str, Array]
 # Gives (features, n) working colours for n pixels, from their (bands, n) values or else their flat indices.
 Colors: TypeAlias = Callable[[Array, Array], Array]
 
+# What to find out about the superpixels. The last three are the choices of --statistics.
+Need: TypeAlias = Literal[
+    "sums", "spread", "positions", "colors", "pairs", "votes", "parents", "outlines", "median", "texture", "shape"
+]
+Wanted: TypeAlias = frozenset[Need]
+FOR_FEATURES: Wanted = frozenset({"sums", "spread", "positions", "votes"})
+FOR_GRAPH: Wanted = FOR_FEATURES | {"colors", "pairs"}
+FOR_MERGING: Wanted = frozenset({"sums", "positions", "pairs", "parents"})
+
 _CHUNK_VALUES = 1 << 17
 _JOINED_BY = {"id": np.minimum, "low": np.minimum, "min": np.minimum, "high": np.maximum, "max": np.maximum}
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """Which parts of a tally to make: `sums` suffice for mean colours, and the feature table needs `spread` too."""
-
-    sums: bool = True
-    spread: bool = True
-    colors: bool = False
-    statistics: tuple[str, ...] = ()
-    positions: bool = False
 
 
 def colors_of(tone: Tone) -> Colors:
@@ -66,20 +63,23 @@ def tally(
     For a window, `origin` is its first pixel, and `raster` includes the rim if texture is wanted.
     """
     made = dict(known or {"id": regions.present - 1, "area": regions.area[regions.present]})
-    if (wanted.spread or wanted.colors or wanted.positions) and "position" not in made:
+    if "positions" in wanted and "position" not in made:
         made |= _geometry(regions, origin)
-    if "shape" in wanted.statistics and "moments" not in made:
+    if "shape" in wanted and "moments" not in made:
         made["moments"] = _moments(regions, origin)
     if raster is None:
         return made
     pixels, missing = numbers_of(raster), raster.missing
-    if "texture" in wanted.statistics and "sides" not in made:
+    if "texture" in wanted and "sides" not in made:
         made |= _texture(regions, pixels, missing)
     pixels, missing = pixels[regions.inside], None if missing is None else missing[regions.inside]
-    spread, colors = wanted.spread and "min" not in made, colors if wanted.colors and "color" not in made else None
+    spread, colors = (
+        "spread" in wanted and "min" not in made,
+        colors if "colors" in wanted and "color" not in made else None,
+    )
     if spread or colors:
         made |= _values(regions, pixels, missing, spread, colors)
-    if wanted.sums and "sum" not in made:
+    if "sums" in wanted and "sum" not in made:
         made |= band_sums(regions, pixels, missing)
     return made
 
@@ -88,9 +88,9 @@ def numbers_of(raster: Raster) -> Array:
     return raster.pixels.view(np.uint8) if raster.pixels.dtype == bool else raster.pixels
 
 
-def join(parts: Sequence[Tally]) -> Tally:
+def join(parts: Sequence[Mapping[str, Array]]) -> Tally:
     """One tally from several, which may share superpixels."""
-    whole = parts[0]
+    whole = dict(parts[0])
     if len(parts) > 1:
         whole = {name: np.concatenate([part[name] for part in parts], axis=-1) for name in whole}
     if (np.diff(whole["id"]) > 0).all():
@@ -106,7 +106,7 @@ def join(parts: Sequence[Tally]) -> Tally:
     return joined
 
 
-def select(rows: Tally, which: Array) -> Tally:
+def select(rows: Mapping[str, Array], which: Array) -> Tally:
     return {name: values[..., which] for name, values in rows.items()}
 
 

@@ -16,14 +16,14 @@ from slic_cli.batch.manifest import REPORT_FOLDER
 from slic_cli.batch.records import Record
 from slic_cli.errors import ImageError
 from slic_cli.report.encoding import encode_labels, encode_picture, encode_thumbnail
-from slic_cli.report.panels import Part, Plane
+from slic_cli.report.panels import Panel, Plane
 from slic_cli.report.restore import restore
-from slic_cli.report.saved import saved_part
+from slic_cli.report.saved import saved_panel
 from slic_cli.report.summary import text
 from slic_cli.scratch import Runner, run_in_turn
 
 # Raise this when the files change, so that a report does not reuse those of an earlier release.
-_VERSION = 2
+_VERSION = 3
 # The name of a card's file, of this release or an earlier one. It begins with the card's id.
 OWN_FILE = re.compile(r"([0-9a-f]{16}|[0-9a-f]{20})\.(json|[a-z0-9-]+\.(jpg|webp|js))")
 
@@ -36,7 +36,7 @@ class View(TypedDict, total=False):
     means: bool
 
 
-class ShownPart(TypedDict):
+class ShownPanel(TypedDict):
     """`cell` is a superpixel's width in the picture, and `marked` the close-up's left, top, width and height there."""
 
     width: int
@@ -52,7 +52,7 @@ class ShownPart(TypedDict):
 class Card(TypedDict):
     """`note` says why there is no score."""
 
-    parts: list[ShownPart]
+    parts: list[ShownPanel]
     thumbnail: str | None
     score: float | None
     note: str | None
@@ -82,14 +82,13 @@ def _draw(out: str, record: Record, run: Runner) -> tuple[Card, dict[str, bytes]
     card: Card = {"parts": [], "thumbnail": None, "score": None, "note": None}
     try:
         with np.errstate(over="ignore", invalid="ignore"):
-            restored = restore(out, record, run)
-        parts, jpeg = restored.parts, restored.jpeg
-        if math.isfinite(restored.score):
-            card["score"] = restored.score
+            parts, score, jpeg = restore(out, record, run)
+        if math.isfinite(score):
+            card["score"] = score
         else:
             card["note"] = "its values are too large to score"
     except ImageError as error:
-        parts, jpeg, card["note"] = list(filter(None, [saved_part(out, record)])), None, text(str(error))
+        parts, jpeg, card["note"] = list(filter(None, [saved_panel(out, record)])), None, text(str(error))
     files: dict[str, bytes] = {}
     for part, prefix in zip(parts, ("", "close-up-"), strict=False):
         card["parts"].append(_show(part, prefix, jpeg, files))
@@ -104,7 +103,7 @@ def _draw(out: str, record: Record, run: Runner) -> tuple[Card, dict[str, bytes]
     return card, files
 
 
-def _show(part: Part, prefix: str, jpeg: bytes | None, files: dict[str, bytes]) -> ShownPart:
+def _show(part: Panel, prefix: str, jpeg: bytes | None, files: dict[str, bytes]) -> ShownPanel:
     """Describe a part, and add its files to `files`."""
     views: dict[str, View] = {}
     for name, picture in part.pictures.items():
@@ -112,7 +111,7 @@ def _show(part: Part, prefix: str, jpeg: bytes | None, files: dict[str, bytes]) 
         views[name] = {"picture": f"{prefix}{name}.{extension}"}
         files[views[name]["picture"]] = data
     height, width = part.valid.shape
-    shown: ShownPart = {"width": width, "height": height, "step": part.step, "cell": 1, "views": views}
+    shown: ShownPanel = {"width": width, "height": height, "step": part.step, "cell": 1, "views": views}
     if part.ids is not None:
         shown["labels"] = suffix = f"{prefix}labels.js"
         files[suffix], count = encode_labels(part.ids, part.means)
@@ -124,7 +123,7 @@ def _show(part: Part, prefix: str, jpeg: bytes | None, files: dict[str, bytes]) 
     return shown
 
 
-def _explain_scale(shown: list[ShownPart], parts: list[Part], plane: Plane) -> None:
+def _explain_scale(shown: list[ShownPanel], parts: list[Panel], plane: Plane) -> None:
     if plane.step == 1:
         return
     shown[0]["scope"] = f"Reduced to 1:{plane.step}, as the image is too large for this page."

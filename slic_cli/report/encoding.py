@@ -20,7 +20,7 @@ _METADATA = {*range(0xE0, 0xF0), _COMMENT} - {0xEE}
 
 def encode_picture(picture: Array, valid: Array, jpeg: bytes | None = None) -> tuple[str, bytes]:
     """An extension, and a file with exactly these pixels. `jpeg` is the input, which is far smaller if it will do."""
-    if jpeg is not None and valid.all() and (bare := _bare_jpeg(jpeg, picture)):
+    if jpeg is not None and jpeg.startswith(b"\xff\xd8") and valid.all() and (bare := _bare_jpeg(jpeg, picture)):
         return "jpg", bare
     return _lossless(as_image(picture, valid))
 

@@ -1,9 +1,9 @@
 """Turn a results folder into report.html and the files beside it."""
 
 import os
-from collections import Counter
-from collections.abc import Callable, Sequence
-from concurrent.futures import BrokenExecutor, Executor, as_completed
+from collections import Counter, deque
+from collections.abc import Callable
+from contextlib import closing
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from joblib import cpu_count
 from slic_cli import system
 from slic_cli.batch.finished import read_results
 from slic_cli.batch.manifest import MANIFEST, REPORT_FOLDER
-from slic_cli.batch.processes import process_pool
+from slic_cli.batch.pool import Pool, Progress, local_workers
 from slic_cli.batch.records import Record
 from slic_cli.errors import RunError, UsageError, cannot_write
 from slic_cli.raster import describe
@@ -24,9 +24,9 @@ from slic_cli.report.cards import OWN_FILE, Card, card_id, make_card
 from slic_cli.report.panels import Plane
 from slic_cli.report.restore import SCRATCH_PREFIX, is_large
 from slic_cli.report.summary import group_failures, options_of, own_options, text
-from slic_cli.scratch import Task
 
 _SIGNATURE = b'<meta name="generator" content="slic">'
+_TASK_IMAGES = 8
 
 
 class Report:
@@ -43,48 +43,44 @@ class Report:
         self.done = [record for record in records if record["status"] == "done"]
         self._failed = [record for record in records if record["status"] != "done"]
         self.unfinished = [
-            f"{run.waiting:,} of its {run.images:,} images {'is' if run.waiting == 1 else 'are'} still to do. "
+            f"{left:,} of its {images:,} images {'is' if left == 1 else 'are'} still to do. "
             "If slic segment is no longer running, give the same command again"
-            for run in stopped
+            for left, images in ((len(run["waiting"]), run["images"]) for run in stopped)
         ]
 
-    def write(
-        self, jobs: int | None, advance: Callable[[], object], show_stage: Callable[[str], object]
-    ) -> tuple[Path, Counter[str]]:
+    def write(self, jobs: int | None, advance: Callable[[], object], progress: Progress) -> tuple[Path, Counter[str]]:
         """Returns the page's path, and how often each reason left a card without its score."""
         folder, ids = Path(self._out, REPORT_FOLDER), [card_id(record) for record in self.done]
         try:
             folder.mkdir(exist_ok=True)
             # Identical results share their files, and only one worker may write them.
-            cards = self._make_cards(dict(zip(ids, self.done, strict=True)), jobs, advance, show_stage)
+            cards = self._make_cards(dict(zip(ids, self.done, strict=True)), jobs, advance, progress)
             temporary = folder / "report.tmp"
             temporary.write_text(self._render(ids, cards), encoding="utf-8")
             system.replace(str(temporary), str(self._path))
             _remove_unused(folder, set(cards))
         except OSError as error:
             raise cannot_write(self._out, error) from error
-        except (BrokenExecutor, MemoryError):
+        except MemoryError:
             raise RunError("a worker died while making the pictures, perhaps for want of memory: try -j 1") from None
         return self._path, Counter(note for key in ids if (note := cards[key]["note"]))
 
     def _make_cards(
-        self,
-        records: dict[str, Record],
-        jobs: int | None,
-        advance: Callable[[], object],
-        show_stage: Callable[[str], object],
+        self, records: dict[str, Record], jobs: int | None, advance: Callable[[], object], progress: Progress
     ) -> dict[str, Card]:
         """Small images go to the workers. Large ones are done one at a time, with their windows on the workers."""
-        small = {key: one for key, one in records.items() if not is_large(Plane.of(one), len(one["bands"]))}
+        small = [one for one in records.values() if not is_large(Plane.of(one), len(one["bands"]))]
         cards = {}
-        with process_pool(jobs or cpu_count()) as pool:
-            made = pool.map(partial(make_card, self._out), small.values(), chunksize=1 + len(small) // 500)
-            for key, card in zip(small, made, strict=True):
-                cards[key] = card
-                advance()
+        with closing(Pool(partial(local_workers, jobs or cpu_count()))) as pool:
+            for share, made in pool.map(partial(_make_some, self._out), small, _take_some):
+                if made is None:
+                    raise MemoryError
+                for record, card in zip(share, made, strict=True):
+                    cards[card_id(record)] = card
+                    advance()
             for key, record in records.items():
-                if key not in small:
-                    cards[key] = make_card(self._out, record, partial(_run_on, pool, show_stage, record["name"]))
+                if key not in cards:
+                    cards[key] = make_card(self._out, record, pool.runner(record["name"], progress))
                     advance()
         return cards
 
@@ -112,10 +108,12 @@ class Report:
         )
 
 
-def _run_on(pool: Executor, show_stage: Callable[[str], object], name: str, _stage: str, tasks: Sequence[Task]) -> None:
-    for count, future in enumerate(as_completed([pool.submit(task) for task in tasks]), 1):
-        future.result()
-        show_stage(f"{name}: {count:,} of {len(tasks):,} parts")
+def _take_some(waiting: deque[Record], most: int) -> list[Record]:
+    return [waiting.popleft() for _ in range(min(max(most, 1), _TASK_IMAGES))]
+
+
+def _make_some(out: str, records: list[Record]) -> list[Card]:
+    return [make_card(out, record) for record in records]
 
 
 def _facts(record: Record) -> dict[str, Any]:

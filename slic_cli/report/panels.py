@@ -6,12 +6,14 @@ The page shows one plane. If that is too large for a browser, it shows a reduced
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 from PIL import Image
 
 from slic_cli.batch.records import Record
-from slic_cli.raster import Array, Window
+from slic_cli.box import Box
+from slic_cli.raster import Array
 from slic_cli.scratch import Arrays
 
 # The longest side is a little under WebP's limit.
@@ -20,7 +22,7 @@ _REDUCED_PIXELS, _CLOSE_UP_SIDE = 8_000_000, 1536
 
 
 @dataclass(frozen=True)
-class Part:
+class Panel:
     """A rectangle of the shown plane, with one pixel for each `step` x `step` of the image's.
 
     pictures  (rows, columns, 1 or 3) bytes, by the name of their view
@@ -33,7 +35,7 @@ class Part:
     valid: Array
     means: Array | None = None
     step: int = 1
-    corner: tuple[int, int] = (0, 0)
+    corner: tuple[int, ...] = (0, 0)
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,10 @@ class Plane:
             step, most = 2 * step, _REDUCED_PIXELS
         return step
 
-    def window(self, box: Window | None = None) -> Window:
-        """The window of the label map that holds those rows and columns of the plane, or all of them."""
+    def box(self, within: Box | None = None) -> Box:
+        """The box of the label map that holds those rows and columns of the plane, or all of them."""
         leading = [0] * bool(self.frames) + [size // 2 for size in self.image_shape[:-2]]
-        return (*(slice(at, at + 1) for at in leading), *(box or (slice(0, size) for size in self.shape[-2:])))
+        return Box((*(slice(at, at + 1) for at in leading), *(within or Box.whole(self.shape[-2:]))))
 
     def describe(self) -> str | None:
         """Both count from 0, like the features' `frame` and `plane`."""
@@ -71,7 +73,7 @@ class Plane:
         return ", ".join(words) or None
 
 
-def shrink(picture: Array, ids: Array, box: Window, step: int) -> Arrays:
+def shrink(picture: Array, ids: Array, box: Box, step: int) -> Arrays:
     """The piece of the reduced plane that `box` gives: the blocks of `step` x `step` pixels that begin in it.
 
     A block has the id at its centre, and the mean of its valid pixels.
@@ -85,19 +87,19 @@ def shrink(picture: Array, ids: Array, box: Window, step: int) -> Arrays:
         picture = np.atleast_3d(np.asarray(as_image(picture, ids >= 0).reduce(step)))[..., :bands]
         centres = (np.minimum(np.arange(0, size, step) + step // 2, size - 1) for size in ids.shape)
         ids = ids[np.ix_(*centres)]
-    corner = np.array([-(-span.start // step) for span in box])
-    return {"shown_corner": corner, "shown_picture": picture, "shown_ids": ids}
+    corner = -(-np.array(box.corner) // step)
+    return {"corner": corner, "picture": picture, "ids": ids}
 
 
 def assemble(pieces: Iterable[Arrays], plane: Plane, bands: int) -> tuple[Array, Array]:
     """The reduced picture and ids, from what `shrink` gave. Where there is no piece they are invalid."""
-    shape = tuple(-(-size // plane.step) for size in plane.shape[-2:])
+    shape = Box.whole(plane.shape[-2:]).reduced((plane.step,) * 2).shape
     picture, ids = np.zeros((*shape, bands), np.uint8), np.full(shape, -1, np.int32)
-    for piece in pieces:
-        if "shown_ids" in piece:
-            (top, left), (rows, columns) = piece["shown_corner"], piece["shown_ids"].shape
-            box = np.s_[top : top + rows, left : left + columns]
-            picture[box], ids[box] = piece["shown_picture"], piece["shown_ids"]
+    for (top, left), own_picture, own_ids in (
+        itemgetter("corner", "picture", "ids")(piece) for piece in pieces if "ids" in piece
+    ):
+        box = np.s_[top : top + own_ids.shape[0], left : left + own_ids.shape[1]]
+        picture[box], ids[box] = own_picture, own_ids
     return picture, ids
 
 
@@ -108,7 +110,7 @@ def as_image(picture: Array, valid: Array) -> Image.Image:
     return Image.fromarray(picture[..., 0] if picture.shape[-1] == 1 else picture)
 
 
-def close_up_box(whole: Part, plane: Plane) -> Window:
+def close_up_box(whole: Panel, plane: Plane) -> Box:
     """Rows and columns of the plane: the square of a grid in which the reduced picture has the most detail."""
     grey = next(iter(whole.pictures.values())).sum(axis=-1, dtype=np.int32)
     detail = (1 + np.abs(np.diff(grey, append=grey[:, -1:]))) * whole.valid
@@ -119,4 +121,4 @@ def close_up_box(whole: Part, plane: Plane) -> Window:
     corner = (
         max(0, min(int(at) * _CLOSE_UP_SIDE, size - _CLOSE_UP_SIDE)) for at, size in zip(best, sides, strict=True)
     )
-    return tuple(slice(at, min(at + _CLOSE_UP_SIDE, size)) for at, size in zip(corner, sides, strict=True))
+    return Box(slice(at, min(at + _CLOSE_UP_SIDE, size)) for at, size in zip(corner, sides, strict=True))

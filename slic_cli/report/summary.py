@@ -7,7 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from slic_cli.batch import upgrade
 from slic_cli.batch.records import Record
+from slic_cli.read.layers import ROLES
 
 Options: TypeAlias = tuple[tuple[str, str], ...]
 # Words with a digit, a slash or an extension: the sizes and file names that differ between failures of one kind.
@@ -26,11 +28,9 @@ def text(name: str) -> str:
 
 
 def options_of(record: Record) -> Options:
-    """A record's settings, mask and truth, without those that are unset or off."""
-    made = record["resume"].get("made") if record["status"] == "done" else None
-    # The first release recorded that there was a mask or truth, but not where.
-    partners = {kind: record.get(kind) or (made and made.get(kind) and "yes") for kind in ("mask", "truth")}
-    chosen = record["settings"] | {"level": record["settings"].get("level") or None} | partners
+    """A record's settings and layers, without those that are unset or off."""
+    layers = {name: upgrade.layer_path(record, name) for name in ROLES}
+    chosen = record["settings"] | {"level": record["settings"].get("level") or None} | layers
     return tuple((name, _as_typed(value)) for name, value in chosen.items() if value is not None and value is not False)
 
 

@@ -1,4 +1,4 @@
-"""From rasters and settings to results: what `segment`, `segment_batch` and the batch workers all call."""
+"""Whole images in memory, alone or several at a time: what `segment`, `segment_batch` and the workers all call."""
 
 import math
 from collections import defaultdict
@@ -9,15 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slic_cli.box import Box
 from slic_cli.core.arrays import INVALID, Mask, Pixels, Positions
 from slic_cli.core.color import Tone
 from slic_cli.core.islands import Budget, plan_budget
 from slic_cli.core.slic import Plan, Superpixels, make_plan, slic
 from slic_cli.core.stack import Group, Stack, groups_of, stacked
-from slic_cli.core.tones import choose_tones
+from slic_cli.core.tones import choose_tone, choose_tones
 from slic_cli.errors import ImageError
-from slic_cli.raster import Raster, Window, pick_bands
-from slic_cli.result import Result
+from slic_cli.raster import Raster, pick_bands
+from slic_cli.results import Result
 from slic_cli.settings import Settings
 
 # Images go through the core together, which shares the fixed cost of its many NumPy calls. More would spill the cache.
@@ -28,19 +29,13 @@ _STACKED_MASK_PIXELS = 256 * 256
 _MOST_PADDING = 1.45
 
 
-class Prepared(NamedTuple):
-    """An image that has been checked against the settings."""
+class _Planned(NamedTuple):
+    """An image, the `box` of it that the core sees, and how. The plan is None if there is nothing to label."""
 
     raster: Raster
     tone: Tone
     spacing: tuple[float, ...]
-
-
-class _Task(NamedTuple):
-    """An image, the `box` of it that the core sees, and how. The plan is None if there is nothing to label."""
-
-    image: Prepared
-    box: Window | None
+    box: Box | None
     budget: Budget
     plan: Plan | None
 
@@ -52,79 +47,73 @@ def choose_spacing(axes: int, own: tuple[float, ...] | None, settings: Settings)
     return spacing
 
 
-def prepare(raster: Raster, settings: Settings) -> Prepared:
-    return prepare_many([raster], settings)[0]
-
-
-def prepare_many(rasters: Sequence[Raster], settings: Settings) -> list[Prepared]:
-    return [
-        Prepared(raster, tone, choose_spacing(raster.pixels.ndim - 1, raster.spacing, settings))
-        for raster, tone in zip(rasters, choose_tones(rasters, settings), strict=True)
-    ]
-
-
 def segment_one(
-    image: Prepared, settings: Settings, seeds: Positions | None = None, sigmas: tuple[float, ...] | None = None
+    raster: Raster,
+    settings: Settings,
+    seeds: Positions | None = None,
+    *,
+    tone: Tone | None = None,
+    sigmas: tuple[float, ...] | None = None,
 ) -> Result:
-    """`sigmas`, in pixels along each axis, replace the one sigma of the settings."""
-    task = _plan(image, settings, seeds)
-    if sigmas and task.plan:
-        task = task._replace(plan=replace(task.plan, sigmas=sigmas))
-    return _run([task], settings)[0]
+    """`tone` and `sigmas`, in pixels along each axis, replace those that the settings would give."""
+    image = _plan(raster, tone or choose_tone(raster, settings), settings, seeds)
+    if sigmas and image.plan:
+        image = image._replace(plan=replace(image.plan, sigmas=sigmas))
+    return _run([image], settings)[0]
 
 
-def segment_many(images: Sequence[Prepared], settings: Settings) -> list[Result]:
+def segment_many(rasters: Sequence[Raster], settings: Settings) -> list[Result]:
     """The same results as `segment_one` gives, but several times sooner for small images."""
-    tasks: list[_Task] = []
+    images: list[_Planned] = []
     alike: dict[Hashable, dict[tuple[int, ...], list[int]]] = defaultdict(lambda: defaultdict(list))
-    for index, image in enumerate(images):
+    for index, (raster, tone) in enumerate(zip(rasters, choose_tones(rasters, settings), strict=True)):
         # Making a plan again would take much of a thumbnail's time.
-        if tasks and _are_twins(image, tasks[-1].image):
-            tasks.append(_Task(image, *tasks[-1][1:]))
+        if images and _are_twins(raster, tone, images[-1]):
+            images.append(_Planned(raster, tone, *images[-1][2:]))
         else:
-            tasks.append(_plan(image, settings, None))
-            company = alike[_kind_of(tasks[-1])][image.raster.shape]
+            images.append(_plan(raster, tone, settings, None))
+            company = alike[_kind_of(images[-1])][raster.shape]
         company.append(index)
     results: dict[int, Result] = {}
     for by_shape in alike.values():
-        for stack in _stacks(by_shape, images, settings):
-            results.update(zip(stack, _run([tasks[index] for index in stack], settings), strict=True))
-    return [results[index] for index in range(len(images))]
+        for stack in _stacks(by_shape, rasters, settings):
+            results.update(zip(stack, _run([images[index] for index in stack], settings), strict=True))
+    return [results[index] for index in range(len(rasters))]
 
 
-def _are_twins(one: Prepared, other: Prepared) -> bool:
+def _are_twins(raster: Raster, tone: Tone, other: _Planned) -> bool:
     """Whether two images differ in nothing but their values."""
-    ours, theirs = one.raster, other.raster
+    theirs = other.raster
     return (
-        ours.valid is theirs.valid
-        and ours.pixels.shape == theirs.pixels.shape
-        and ours.pixels.dtype == theirs.pixels.dtype
-        and ours.metres == theirs.metres
-        and one.spacing == other.spacing
-        and (one.tone is other.tone or _kind_of_colors(one) == _kind_of_colors(other))
+        raster.valid is theirs.valid
+        and raster.pixels.shape == theirs.pixels.shape
+        and raster.pixels.dtype == theirs.pixels.dtype
+        and raster.metres == theirs.metres
+        and raster.spacing == theirs.spacing
+        and (tone is other.tone or _kind_of_colors(raster, tone) == _kind_of_colors(theirs, other.tone))
     )
 
 
-def _kind_of(task: _Task) -> Hashable:
+def _kind_of(image: _Planned) -> Hashable:
     """What images must have in common to share a stack."""
-    image, _, budget, plan = task
+    raster, tone, _, _, budget, plan = image
     if plan is None:
-        return image.raster.shape
-    return _kind_of_colors(image), plan.grid, plan.steps, budget.main is None, budget.count > budget.main_count
+        return raster.shape
+    return _kind_of_colors(raster, tone), plan.grid, plan.steps, budget.main is None, budget.count > budget.main_count
 
 
-def _kind_of_colors(image: Prepared) -> Hashable:
-    return len(image.tone.bands), image.tone.space, image.tone.keeps(image.raster.pixels.dtype)
+def _kind_of_colors(raster: Raster, tone: Tone) -> Hashable:
+    return len(tone.bands), tone.space, tone.keeps(raster.pixels.dtype)
 
 
 def _stacks(
-    by_shape: dict[tuple[int, ...], list[int]], images: Sequence[Prepared], settings: Settings
+    by_shape: dict[tuple[int, ...], list[int]], rasters: Sequence[Raster], settings: Settings
 ) -> Iterator[list[int]]:
     """The images' numbers, in stacks of similar shapes."""
     stack: list[int] = []
     shapes: list[tuple[int, ...]] = []
     for shape, indices in sorted(by_shape.items()):
-        size, shapes = stack_size(images[indices[0]], settings), [*shapes, shape]
+        size, shapes = stack_size(rasters[indices[0]], settings), [*shapes, shape]
         is_wasteful = math.prod(map(max, shape, *shapes)) > _MOST_PADDING * min(map(math.prod, shapes))
         for index in indices:
             if len(stack) >= size or is_wasteful:
@@ -134,9 +123,8 @@ def _stacks(
     yield stack
 
 
-def stack_size(image: Prepared, settings: Settings) -> int:
+def stack_size(raster: Raster, settings: Settings) -> int:
     """How many images like this one go through the core together."""
-    raster = image.raster
     area = math.prod(raster.shape)
     if settings.exact or settings.min_area or isinstance(settings.size, str):
         return 1
@@ -147,18 +135,18 @@ def stack_size(image: Prepared, settings: Settings) -> int:
     return max(1, min(_STACK_VALUES // values, int(_STACK_SUPERPIXELS / count)))
 
 
-def _plan(image: Prepared, settings: Settings, seeds: Positions | None) -> _Task:
-    shape, valid, box = image.raster.shape, image.raster.valid, None
-    settings = settings.in_pixels(image.raster.metres)
+def _plan(raster: Raster, tone: Tone, settings: Settings, seeds: Positions | None) -> _Planned:
+    shape, valid, box = raster.shape, raster.valid, None
+    spacing, settings = choose_spacing(len(shape), raster.spacing, settings), settings.in_pixels(raster.metres)
     if valid is None and seeds is None:
-        return _Task(image, None, *_plan_unmasked(shape, image.spacing, settings))
+        return _Planned(raster, tone, spacing, None, *_plan_unmasked(shape, spacing, settings))
     if valid is not None and valid.size > _STACKED_MASK_PIXELS and valid.any():
         box = _bounding_box(valid)
         valid = np.ascontiguousarray(valid[box])
         shape, valid = valid.shape, None if valid.all() else valid
         if seeds is not None:
-            seeds = (seeds - np.array([[part.start] for part in box])).clip(-0.5, np.array(shape)[:, None])
-    return _Task(image, box, *_plan_any(shape, valid, image.spacing, settings, seeds))
+            seeds = (seeds - np.array(box.corner)[:, None]).clip(-0.5, np.array(shape)[:, None])
+    return _Planned(raster, tone, spacing, box, *_plan_any(shape, valid, spacing, settings, seeds))
 
 
 @lru_cache(maxsize=16)
@@ -183,15 +171,15 @@ def _plan_any(
     return budget, make_plan(shape, spacing, pixels_each, settings, budget.main, given)
 
 
-def _run(tasks: list[_Task], settings: Settings) -> list[Result]:
-    if (plan := tasks[0].plan) is None:
-        shape = tasks[0].image.raster.shape
+def _run(images: list[_Planned], settings: Settings) -> list[Result]:
+    if (plan := images[0].plan) is None:
+        shape = images[0].raster.shape
         found = [
             Superpixels(np.full(shape, INVALID, np.int32), np.zeros((0, len(shape))), np.zeros((1, 0)), [])
-            for _ in tasks
+            for _ in images
         ]
-        return [_result(task.image, None, one, settings) for task, one in zip(tasks, found, strict=True)]
-    budgets, (pixels, groups, tone) = [task.budget for task in tasks], _stacked_pixels(tasks)
+        return [_result(image, one, settings) for image, one in zip(images, found, strict=True)]
+    budgets, (pixels, groups, tone) = [image.budget for image in images], _stacked_pixels(images)
     stack = Stack(
         pixels,
         groups,
@@ -201,15 +189,14 @@ def _run(tasks: list[_Task], settings: Settings) -> list[Result]:
         main_counts=np.array([budget.main_count for budget in budgets]),
         counts=np.array([budget.count for budget in budgets]),
     )
-    return [_result(task.image, task.box, one, settings) for task, one in zip(tasks, slic(stack, plan), strict=True)]
+    return [_result(image, one, settings) for image, one in zip(images, slic(stack, plan), strict=True)]
 
 
-def _stacked_pixels(tasks: list[_Task]) -> tuple[Pixels, tuple[Group, ...], Tone]:
+def _stacked_pixels(images: list[_Planned]) -> tuple[Pixels, tuple[Group, ...], Tone]:
     """The bands to cluster on. Images with value ranges of their own are first brought to common levels."""
-    tones = [task.image.tone for task in tasks]
+    tones = [image.tone for image in images]
     pixels = [
-        pick_bands(task.image.raster.pixels[task.box or ...], tone.bands)
-        for task, tone in zip(tasks, tones, strict=True)
+        pick_bands(image.raster.pixels[image.box or ...], tone.bands) for image, tone in zip(images, tones, strict=True)
     ]
     groups = groups_of([one.shape[:-1] for one in pixels])
     if all(one.dtype == pixels[0].dtype for one in pixels) and tones.count(tones[0]) == len(tones):
@@ -227,10 +214,10 @@ def _stacked(masks: list[Mask | None]) -> Mask | None:
     return None if masks[0] is None else stacked([mask for mask in masks if mask is not None])
 
 
-def _result(image: Prepared, box: Window | None, found: Superpixels, settings: Settings) -> Result:
-    labels, centers, raster = found.labels, found.centers, image.raster
+def _result(image: _Planned, found: Superpixels, settings: Settings) -> Result:
+    labels, centers, raster, box = found.labels, found.centers, image.raster, image.box
     if box is not None and labels.shape != raster.shape:
-        labels, centers = np.full(raster.shape, INVALID, np.int32), centers + [part.start for part in box]
+        labels, centers = np.full(raster.shape, INVALID, np.int32), centers + box.corner
         labels[box] = found.labels
     if settings.min_area:  # which leaves small islands out
         raster = raster.within(labels != INVALID)
@@ -239,6 +226,6 @@ def _result(image: Prepared, box: Window | None, found: Superpixels, settings: S
     return Result(labels, len(centers), raster, image.tone, settings, image.spacing, centers, found.movement)
 
 
-def _bounding_box(valid: Mask) -> Window:
+def _bounding_box(valid: Mask) -> Box:
     used = (np.flatnonzero(valid.any(axis=tuple(set(range(valid.ndim)) - {axis}))) for axis in range(valid.ndim))
-    return tuple(slice(int(at[0]), int(at[-1]) + 1) for at in used)
+    return Box(slice(int(at[0]), int(at[-1]) + 1) for at in used)

@@ -1,41 +1,24 @@
 """NumPy's .npy and .npz files, from whole arrays or from their pieces."""
 
-import io
 import zipfile
-from collections.abc import Iterable, Mapping
-from typing import IO, Any, NamedTuple
+from collections.abc import Mapping
+from typing import IO
 
 import numpy as np
 
-from slic_cli.raster import Array
+from slic_cli.raster import Streamed
 
 _ZIP64_FROM = 1 << 30
 
 
-class Pieces(NamedTuple):
-    """An array too large to hold: its values in C order, some at a time."""
-
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    values: Iterable[Array]
-
-    @classmethod
-    def of(cls, whole: Array) -> "Pieces":
-        return cls(whole.shape, whole.dtype, [whole])
-
-
-def write_npy_header(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-    header = {"descr": dtype.str, "fortran_order": False, "shape": tuple(map(int, shape))}
+def write_npy(file: IO[bytes], array: Streamed) -> None:
+    header = {"descr": array.dtype.str, "fortran_order": False, "shape": tuple(map(int, array.shape))}
     np.lib.format.write_array_header_1_0(file, header)
-
-
-def write_npy(file: IO[bytes], array: Pieces) -> None:
-    write_npy_header(file, array.shape, array.dtype)
     for piece in array.values:
         file.write(np.ascontiguousarray(piece, array.dtype).reshape(-1).view(np.uint8).data)
 
 
-def write_npz(file: IO[bytes], arrays: Mapping[str, Pieces]) -> None:
+def write_npz(file: IO[bytes], arrays: Mapping[str, Streamed]) -> None:
     with zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             entry = zipfile.ZipInfo(f"{name}.npy")
@@ -43,15 +26,3 @@ def write_npz(file: IO[bytes], arrays: Mapping[str, Pieces]) -> None:
             is_large = int(np.prod(array.shape, dtype=np.int64)) * array.dtype.itemsize > _ZIP64_FROM
             with archive.open(entry, "w", force_zip64=is_large) as member:
                 write_npy(member, array)
-
-
-def encode_npy(values: Array) -> bytes:
-    file = io.BytesIO()
-    write_npy(file, Pieces.of(values))
-    return file.getvalue()
-
-
-def encode_npz(arrays: Mapping[str, Array]) -> bytes:
-    file = io.BytesIO()
-    write_npz(file, {name: Pieces.of(values) for name, values in arrays.items()})
-    return file.getvalue()

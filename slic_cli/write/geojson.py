@@ -7,28 +7,29 @@ from typing import IO, Any
 import numpy as np
 
 from slic_cli.raster import Array
-from slic_cli.read.header import Placement
+from slic_cli.read.placement import Placement
+from slic_cli.scratch import Arrays
 from slic_cli.write.shapes import place
 
 
-def pack_geojson(shapes: Array, columns: Mapping[str, Array], placement: Placement) -> dict[str, Array]:
+def pack_geojson(shapes: Array, columns: Mapping[str, Array], placement: Placement) -> Arrays:
     """Some features as text, for `write_geojson`. `shapes` are in pixel corners."""
     import orjson
 
-    properties = _rows(columns) if placement.geo is not None else _detections(columns)
+    properties = _rows(columns) if placement.is_georeferenced else _detections(columns)
     features = (
         orjson.dumps({"type": "Feature", "geometry": geometry, "properties": row}, option=orjson.OPT_SERIALIZE_NUMPY)
         for geometry, row in zip(_geometries(place(shapes, placement, in_degrees=True)), properties, strict=True)
     )
-    return {"text": np.frombuffer(b",\n".join(features), np.uint8)}
+    return {"text": b",\n".join(features)}
 
 
-def write_geojson(file: IO[bytes], batches: Iterable[Mapping[str, Array]]) -> None:
+def write_geojson(file: IO[bytes], batches: Iterable[Arrays]) -> None:
     file.write(b'{"type":"FeatureCollection","features":[')
     separator = b"\n"
     for batch in batches:
-        if len(batch["text"]):
-            file.writelines([separator, batch["text"].data])
+        if len(text := batch["text"]):
+            file.writelines([separator, text])
             separator = b",\n"
     file.write(b"\n]}\n")
 

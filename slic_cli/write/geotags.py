@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from slic_cli.read.guard import quiet
-from slic_cli.read.header import Georeference
+from slic_cli.read.placement import Placement
 
 # An item of tifffile's `extratags`: code, type, count, value, and whether only the first page has it.
 Tag: TypeAlias = tuple[int, Any, int, Any, bool]
@@ -18,10 +18,12 @@ _SCALE, _TIE_POINTS, _MATRIX, _NODATA = 33550, 33922, 34264, 42113
 _KEYS, _KEY_NUMBERS, _KEY_TEXT, _RPCS = 34735, 34736, 34737, 50844
 
 
-def geotags(geo: Georeference) -> list[Tag]:
-    if geo.transform is None or geo.gcps or geo.rpcs:
-        return _ask_gdal(geo.profile())
-    a, b, c, d, e, f = geo.transform
+def geotags(geo: Placement) -> list[Tag]:
+    if geo.matrix is None or geo.rpcs:
+        from slic_cli.read.projection import profile_of  # slow to import
+
+        return _ask_gdal(profile_of(geo))
+    a, b, c, d, e, f = geo.matrix[:2].ravel().tolist()
     grid: list[Tag] = [(_MATRIX, "d", 16, (a, b, 0, c, d, e, 0, f, 0, 0, 0, 0, 0, 0, 0, 1), True)]
     if b == d == 0 and e < 0 < a:
         grid = [(_SCALE, "d", 3, (a, -e, 0), True), (_TIE_POINTS, "d", 6, (0, 0, 0, c, f, 0), True)]

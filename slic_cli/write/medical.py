@@ -6,12 +6,11 @@ from typing import Any, BinaryIO
 import numpy as np
 from isal import igzip
 
-from slic_cli.raster import Array
-from slic_cli.read.header import Placement
-from slic_cli.write.arrays import Pieces
+from slic_cli.raster import Array, Streamed
+from slic_cli.read.placement import Placement
 
 
-def write_nifti(file: BinaryIO, array: Pieces, placement: Placement) -> None:
+def write_nifti(file: BinaryIO, array: Streamed, placement: Placement) -> None:
     """As .nii.gz, with the source's affines and units. C order here is NIfTI's order of the reversed axes."""
     header = placement.nifti.copy()
     header.extensions.clear()
@@ -34,10 +33,10 @@ def write_nrrd(path: Path, values: Array, placement: Placement) -> None:
     import SimpleITK
 
     sitk: Any = SimpleITK
-    geometry = placement.geometry
-    assert geometry is not None
-    image = sitk.GetImageFromArray(values.reshape((1,) * (len(geometry.origin) - values.ndim) + values.shape))
-    image.SetOrigin(geometry.origin)
-    image.SetSpacing(geometry.spacing)
-    image.SetDirection(geometry.direction)
+    assert placement.matrix is not None
+    steps, origin = placement.matrix[:-1, :-1], placement.matrix[:-1, -1]
+    image = sitk.GetImageFromArray(values.reshape((1,) * (len(origin) - values.ndim) + values.shape))
+    image.SetOrigin(origin.tolist())
+    image.SetSpacing((spacing := np.linalg.norm(steps, axis=0)).tolist())
+    image.SetDirection((steps / spacing).ravel().tolist())
     sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)

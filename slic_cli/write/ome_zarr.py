@@ -1,28 +1,31 @@
 """Label maps as OME-Zarr 0.4, the version that most viewers open. Each compressed tile is one chunk as it is."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
-from slic_cli.read.header import Placement
-from slic_cli.write.cells import Cells
+from slic_cli.read.placement import Placement
+from slic_cli.write.pixels import PixelType
 from slic_cli.write.tiles import Pyramid, Tiles
 
 _ZLIB: dict[str, Any] = {"id": "zlib", "level": 1}
 _UNITS = {"nm": "nanometer", "µm": "micrometer", "mm": "millimeter", "cm": "centimeter", "m": "meter"}
 
 
-def zarr_files(
-    pyramid: Pyramid, cells: Cells, placement: Placement, batches: Iterable[Tiles]
-) -> Iterator[tuple[str, bytes]]:
-    """Each file's path within the store, and its bytes."""
-    yield from _metadata(pyramid, cells, placement).items()
+def write_zarr(path: Path, pyramid: Pyramid, pixels: PixelType, placement: Placement, batches: Iterable[Tiles]) -> None:
+    def write(name: str, data: bytes) -> None:
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        (path / name).write_bytes(data)
+
+    for name, data in _metadata(pyramid, pixels, placement).items():
+        write(name, data)
     for tiles in batches:
-        for level, plane, row, column, data in tiles.each():
+        for level, plane, row, column, tile in tiles.each():
             chunk = (plane, row, column)[-len(pyramid.shape) :]
-            yield "/".join(map(str, (level, *chunk))), data.tobytes()
+            write("/".join(map(str, (level, *chunk))), tile.tobytes())
 
 
-def _metadata(pyramid: Pyramid, cells: Cells, placement: Placement) -> dict[str, bytes]:
+def _metadata(pyramid: Pyramid, pixels: PixelType, placement: Placement) -> dict[str, bytes]:
     import zarr  # slow to import
 
     axes = len(pyramid.shape)
@@ -43,8 +46,8 @@ def _metadata(pyramid: Pyramid, cells: Cells, placement: Placement) -> dict[str,
             str(level),
             shape=shape,
             chunks=(1, pyramid.tile, pyramid.tile)[-axes:],
-            dtype=cells.dtype,
-            fill_value=cells.nodata or 0,
+            dtype=pixels.dtype,
+            fill_value=pixels.nodata or 0,
             compressors=_ZLIB,
             chunk_key_encoding={"name": "v2", "separator": "/"},
         )
@@ -54,4 +57,5 @@ def _metadata(pyramid: Pyramid, cells: Cells, placement: Placement) -> dict[str,
 def _transforms(placement: Placement, axes: int, level: int) -> list[dict[str, Any]]:
     *planes, down, across = placement.spacing or (1.0,) * axes
     scale = {"type": "scale", "scale": [*planes, down * 2**level, across * 2**level]}
-    return [scale, {"type": "translation", "translation": list(placement.origin)}] if placement.origin else [scale]
+    assert placement.matrix is not None
+    return [scale, {"type": "translation", "translation": placement.matrix[-2::-1, -1].tolist()}]

@@ -1,112 +1,119 @@
-"""A raster to a file of the type that its extension names, from an array or from compressed tiles."""
+"""A raster's file, from the parts in which it is drawn: one whole image, runs of frames, or windows."""
 
-import errno
 import io
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from itertools import groupby
+from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
-from slic_cli.raster import Array
-from slic_cli.read.guard import quiet
-from slic_cli.read.header import Placement, whole
-from slic_cli.write.arrays import Pieces, encode_npy, write_npy
-from slic_cli.write.cells import Cells
+from slic_cli.box import Box
+from slic_cli.raster import Array, Streamed
+from slic_cli.read.placement import NOWHERE, Placement
+from slic_cli.scratch import Arrays, Scratch, Stage, group_of
+from slic_cli.write import convert, tiff
+from slic_cli.write.arrays import write_npy
 from slic_cli.write.medical import write_nifti, write_nrrd
-from slic_cli.write.ome_zarr import zarr_files
+from slic_cli.write.ome_zarr import write_zarr
+from slic_cli.write.pixels import MASK, PixelType
 from slic_cli.write.png import encode_png
-from slic_cli.write.tiff import encode_tiff
-from slic_cli.write.tiled_tiff import TileStream, write_tiled_tiff
-from slic_cli.write.tiles import Pyramid, cut_tiles
+from slic_cli.write.tiled_tiff import write_tiled_tiff
+from slic_cli.write.tiling import Tiling
 
 ZARR = ".ome.zarr"
-_JPEG_QUALITY = 92
 
 
-def encode_raster(
-    extension: str, values: Array, cells: Cells, placement: Placement, shown: Array | None = None
-) -> bytes | dict[str, bytes]:
-    """The file's bytes or, for a folder, those of each file in it. `shown` is false where a map should look empty."""
-    if extension == ".png":
-        return encode_png(values, cells.palette)
-    if extension == ".jpg":
-        import imageio.v3 as iio  # slow to import
+@dataclass(frozen=True)
+class RasterFile:
+    """Workers `encode` its parts, so that `join` only moves bytes.
 
-        return iio.imwrite("<bytes>", values, plugin="pillow", extension=".jpg", quality=_JPEG_QUALITY)
-    if extension == ".npy":
-        return encode_npy(values)
-    if extension == ".nii.gz":
-        write_nifti(file := io.BytesIO(), Pieces.of(values), placement)
-        return file.getvalue()
-    if extension == ".nrrd":
-        return bytes_written(lambda path: write_nrrd(path, values, placement), extension)
-    if extension == ZARR:
-        pyramid = Pyramid.of(values.shape)
-        tiles, _ = cut_tiles(values, cells, whole(values.shape), range(len(pyramid.levels)), pyramid.tile)
-        return dict(zarr_files(pyramid, cells, placement, [tiles]))
-    return encode_tiff(values, cells, placement, shown)
+    has_mask    whether it is a GeoTIFF with a mask, with which GDAL hides the invalid pixels
+    has_frames  whether the first axis of `shape` counts frames
+    tiling      set for a file of tiles with overviews
+    """
 
+    extension: str
+    shape: tuple[int, ...]
+    pixels: PixelType
+    placement: Placement
+    has_mask: bool = False
+    has_frames: bool = False
+    tiling: Tiling | None = None
 
-def bytes_written(write: Callable[[Path], None], extension: str) -> bytes:
-    """For libraries that can only write to a path."""
-    with tempfile.TemporaryDirectory() as folder:
-        write(path := Path(folder, "file" + extension))
-        return path.read_bytes()
+    def encode(self, values: Array, valid: Array | None, box: Box) -> Arrays:
+        """`valid` is for the mask, if it has one."""
+        if valid is not None and self.pixels.nodata is not None:  # GDAL ignores the nodata of a file with a mask
+            valid = valid & (values != self.pixels.nodata)
+        if self.tiling is not None:
+            mask = {} if valid is None else {"mask": self.tiling.cut(valid, MASK, box)}
+            return {"values": self.tiling.cut(values, self.pixels, box), **mask}
+        if not self.has_frames:
+            return {"file": self._whole(values, valid)}
+        planes = values.reshape(-1, *self.shape[-2:], *self.pixels.samples)
+        pages = list(map(self.pixels.compress, [planes] if self.extension == ".npy" else planes))
+        return {"pages": b"".join(pages), "ends": np.cumsum([0, *map(len, pages)])}
 
-
-def write_tiles(
-    path: Path,
-    extension: str,
-    pyramid: Pyramid,
-    cells: Cells,
-    placement: Placement,
-    tiles: TileStream,
-    mask: TileStream | None,
-    spare: Path,
-) -> None:
-    """Types that have no tiles are converted from a TIFF at `spare`, a band of rows at a time."""
-    if extension == ZARR:
-        for name, data in zarr_files(pyramid, cells, placement, tiles.batches):
-            (path / name).parent.mkdir(parents=True, exist_ok=True)
-            (path / name).write_bytes(data)
-    elif extension == ".tif":
-        write_tiled_tiff(path, pyramid, cells, placement, tiles, mask)
-    else:
-        write_tiled_tiff(spare, pyramid, cells, replace(placement, geo=None), tiles)
-        if extension in (".png", ".jpg"):
-            _copy_as_picture(spare, path, extension)
+    def join(self, parts: Stage, scratch: Scratch, name: str, temporary: Callable[[], Path]) -> bytes | Path:
+        """The file's bytes, or the temporary path that holds it. `name` is for its stages."""
+        if self.tiling is not None:
+            self._join_tiles(path := temporary(), self.tiling, parts, scratch, name)
+        elif self.has_frames:
+            self._join_frames(path := temporary(), parts)
         else:
-            array = Pieces(pyramid.shape, cells.dtype, _bands_of_rows(spare))
-            with path.open("wb") as file:
-                if extension == ".npy":
-                    write_npy(file, array)
-                else:
-                    write_nifti(file, array, placement)
-        spare.unlink()
+            return bytes(parts[0]["file"])
+        return path
 
+    def _whole(self, values: Array, shown: Array | None) -> bytes:
+        if self.extension == ".png":
+            return encode_png(values, self.pixels.palette)
+        if self.extension == ".tif":
+            return tiff.encode_tiff(values, self.pixels, self.placement, shown)
+        if self.extension == ".jpg":
+            import imageio.v3 as iio  # slow to import
 
-def _bands_of_rows(path: Path) -> Iterator[Array]:
-    import tifffile  # slow to import
+            return iio.imwrite("<bytes>", values, plugin="pillow", extension=".jpg", quality=convert.JPEG_QUALITY)
+        if self.extension == ".nrrd":
+            with tempfile.TemporaryDirectory() as folder:  # SimpleITK only writes to a path
+                write_nrrd(path := Path(folder, "file.nrrd"), values, self.placement)
+                return path.read_bytes()
+        self._write_array(file := io.BytesIO(), Streamed.of(values))
+        return file.getvalue()
 
-    with tifffile.TiffFile(path, is_ome=False) as tiff:
-        for page in tiff.pages:
-            rows, columns = page.shape
-            for top, tiles in groupby(page.segments(maxworkers=1, buffersize=1 << 22), lambda tile: tile[1][2]):
-                band = np.concatenate([np.asarray(values)[0, ..., 0] for values, *_ in tiles], axis=1)
-                yield band[: rows - top, :columns]
+    def _write_array(self, file: BinaryIO, array: Streamed) -> None:
+        if self.extension == ".npy":
+            write_npy(file, array)
+        else:
+            write_nifti(file, array, self.placement)
 
+    def _join_frames(self, path: Path, parts: Stage) -> None:
+        def pages() -> Iterator[bytes]:
+            for data, ends in (part.values() for part in parts):
+                yield from (bytes(data[start:stop]) for start, stop in pairwise(ends.tolist()))
 
-def _copy_as_picture(source: Path, path: Path, extension: str) -> None:
-    import rasterio.shutil
+        with path.open("wb") as file:
+            if self.extension == ".npy":
+                write_npy(
+                    file, Streamed(self.shape, self.pixels.dtype, (self.pixels.expand(page, (-1,)) for page in pages()))
+                )
+            else:
+                size = sum(int(part["ends"][-1]) for part in parts)
+                tiff.write_frames(file, pages(), self.shape, self.pixels, self.placement, size)
 
-    from slic_cli.read import projection
-
-    options = {"driver": "PNG", "zlevel": 1} if extension == ".png" else {"driver": "JPEG", "quality": _JPEG_QUALITY}
-    with quiet(), projection.environment(GDAL_PAM_ENABLED=False, GDAL_CACHEMAX=256 << 20):
-        try:
-            rasterio.shutil.copy(source, path, **options)
-        except Exception as error:  # GDAL reports a full disk with error types that rasterio keeps private
-            raise OSError(errno.EIO, str(error)) from error
+    def _join_tiles(self, path: Path, tiling: Tiling, parts: Stage, scratch: Scratch, name: str) -> None:
+        tiles = tiling.stream(group_of(parts, "values"), self.pixels, scratch, name)
+        if self.extension == ZARR:
+            write_zarr(path, tiling.pyramid, self.pixels, self.placement, tiles.batches)
+        elif self.extension == ".tif":
+            mask = tiling.stream(group_of(parts, "mask"), MASK, scratch, f"{name}-mask") if self.has_mask else None
+            write_tiled_tiff(path, tiling.pyramid, self.pixels, self.placement, tiles, mask)
+        else:
+            write_tiled_tiff(tiled := path.with_suffix(".tif"), tiling.pyramid, self.pixels, NOWHERE, tiles)
+            if self.extension in (".png", ".jpg"):
+                convert.copy_as_picture(tiled, path, self.extension)
+            else:
+                with path.open("wb") as file:
+                    self._write_array(file, Streamed(self.shape, self.pixels.dtype, convert.bands_of_rows(tiled)))
+            tiled.unlink()

@@ -6,25 +6,23 @@ from typing import Any
 import numpy as np
 
 from slic_cli.raster import Array
-from slic_cli.read.header import Georeference, Placement
+from slic_cli.read.placement import Placement
 
 _LONGITUDE_LATITUDE = "EPSG:4326"
 _DEGREE_DECIMALS = 9  # a tenth of a millimetre
 
 
-def system_of(geo: Georeference | None) -> str | None:
+def system_of(placement: Placement) -> str | None:
     """The coordinate system that `place` gives. RPCs are always in longitude and latitude."""
-    if geo is None:
-        return None
-    return _LONGITUDE_LATITUDE if geo.transform is None and not geo.gcps else geo.crs
+    return _LONGITUDE_LATITUDE if placement.rpcs and placement.matrix is None and not placement.gcps else placement.crs
 
 
 def place(shapes: Array, placement: Placement, *, in_degrees: bool) -> Array:
     """In map coordinates, or else in pixels of the full-size image. Outer rings run anticlockwise."""
     import shapely
 
-    if placement.geo is not None:
-        shapes = shapely.transform(shapes, partial(_on_map, placement.geo, in_degrees))
+    if placement.is_georeferenced:
+        shapes = shapely.transform(shapes, partial(_on_map, placement, in_degrees))
         if in_degrees:
             shapes = _cut_at_antimeridian(shapes)
     elif placement.scale is not None:
@@ -33,7 +31,7 @@ def place(shapes: Array, placement: Placement, *, in_degrees: bool) -> Array:
     return np.asarray(shapely.orient_polygons(shapes))
 
 
-def _on_map(geo: Georeference, in_degrees: bool, corners: Array) -> Array:
+def _on_map(geo: Placement, in_degrees: bool, corners: Array) -> Array:
     if not len(corners):
         return corners
     import rasterio.rpc
@@ -44,11 +42,11 @@ def _on_map(geo: Georeference, in_degrees: bool, corners: Array) -> Array:
 
     columns, rows = corners.T
     with projection.environment():
-        if geo.transform is not None:
-            a, b, c, d, e, f = geo.transform
+        if geo.matrix is not None:
+            (a, b, c), (d, e, f), _ = geo.matrix.tolist()
             x, y = a * columns + b * rows + c, d * columns + e * rows + f
         else:
-            model = geo.profile()["gcps"] if geo.gcps else rasterio.rpc.RPC.from_gdal(geo.rpcs)
+            model = projection.profile_of(geo)["gcps"] if geo.gcps else rasterio.rpc.RPC.from_gdal(geo.rpcs)
             x, y = rasterio.transform.xy(model, rows, columns, offset="ul")
         if in_degrees:
             x, y = np.round(rasterio.warp.transform(system_of(geo), _LONGITUDE_LATITUDE, x, y), _DEGREE_DECIMALS)

@@ -9,42 +9,41 @@ import numpy as np
 from isal import isal_zlib
 
 from slic_cli.raster import Array
-from slic_cli.read.header import Placement
-from slic_cli.write.cells import MASK, Cells
+from slic_cli.read.placement import Placement
 from slic_cli.write.geotags import geotags, nodata_tag
+from slic_cli.write.pixels import MASK, PixelType
 
 OVERVIEW_PAGE, MASK_PAGE = 1, 4
 _STRIP_BYTES = 1 << 18
 _PAGE_BYTES = 512  # a generous size for the tags of one page
 _CLASSIC_BYTES = 4_000_000_000
-_OME_SOURCES = ("ome", "slide", "zarr")
 _OME_UNITS = ("nm", "µm", "mm", "cm", "m")
 
 
-def encode_tiff(values: Array, cells: Cells, placement: Placement, shown: Array | None = None) -> bytes:
+def encode_tiff(values: Array, pixels: PixelType, placement: Placement, shown: Array | None = None) -> bytes:
     """An image or a volume. A flat georeferenced one gets a mask, with which GDAL hides what is not `shown`."""
-    shape = values.shape[: values.ndim - cells.is_rgb]
+    shape = values.shape[: values.ndim - pixels.is_rgb]
     rows = min(shape[-2], max(1, _STRIP_BYTES * shape[-2] // values[(0,) * (len(shape) - 2)].nbytes))
-    strips = _strips(values.reshape(-1, *values.shape[len(shape) - 2 :]), cells, rows)
-    options = page_options(cells) | describe(cells, placement, "ZYX"[-len(shape) :], _checksum(strips))
+    strips = _strips(values.reshape(-1, *values.shape[len(shape) - 2 :]), pixels, rows)
+    options = page_options(pixels) | describe(pixels, placement, "ZYX"[-len(shape) :], _checksum(strips))
     file = io.BytesIO()
     with open_writer(file, options, sum(map(len, strips)), len(strips)) as tiff:
         tiff.write(iter(strips), shape=values.shape, rowsperstrip=rows, **options)
-        if shown is not None and placement.geo is not None and len(shape) == 2:
+        if shown is not None and placement.is_georeferenced and len(shape) == 2:
             mask = iter(_strips(shown[None], MASK, rows))
             tiff.write(mask, shape=shape, rowsperstrip=rows, subfiletype=MASK_PAGE, **page_options(MASK))
     return file.getvalue()
 
 
 def write_frames(
-    file: BinaryIO, pages: Iterator[bytes], shape: tuple[int, ...], cells: Cells, placement: Placement, size: int
+    file: BinaryIO, pages: Iterator[bytes], shape: tuple[int, ...], pixels: PixelType, placement: Placement, size: int
 ) -> None:
-    """A stack whose first axis is time, from pages that `cells` compressed to `size` bytes in all."""
+    """A stack whose first axis is time, from pages that `pixels` compressed to `size` bytes in all."""
     count = int(np.prod(shape[:-2]))
     axes = "T" + "ZYX"[1 - len(shape) :]
-    options = page_options(cells) | describe(cells, placement, axes, size, ome=_is_big(size, count))
+    options = page_options(pixels) | describe(pixels, placement, axes, size, ome=_is_big(size, count))
     with open_writer(file, options, size, count) as tiff:
-        tiff.write(pages, shape=shape + cells.samples, rowsperstrip=shape[-2], **options)
+        tiff.write(pages, shape=shape + pixels.samples, rowsperstrip=shape[-2], **options)
 
 
 def open_writer(file: BinaryIO, options: dict[str, Any], size: int, pages: int) -> Any:
@@ -55,38 +54,38 @@ def open_writer(file: BinaryIO, options: dict[str, Any], size: int, pages: int) 
     return tifffile.TiffWriter(file, bigtiff=_is_big(size, pages), byteorder="<", **dialect)
 
 
-def page_options(cells: Cells) -> dict[str, Any]:
-    """What tifffile must know about blocks that `cells` compressed."""
+def page_options(pixels: PixelType) -> dict[str, Any]:
+    """What tifffile must know about blocks that `pixels` compressed."""
     return {
-        "dtype": cells.dtype,
-        "photometric": "rgb" if cells.is_rgb else "mask" if cells is MASK else "minisblack",
+        "dtype": pixels.dtype,
+        "photometric": "rgb" if pixels.is_rgb else "mask" if pixels is MASK else "minisblack",
         "compression": "zlib",
-        "predictor": cells.is_picture,
+        "predictor": pixels.is_picture,
         "metadata": None,
     }
 
 
-def palette_options(cells: Cells) -> dict[str, Any]:
-    if cells.palette is None:
+def palette_options(pixels: PixelType) -> dict[str, Any]:
+    if pixels.palette is None:
         return {}
     colors = np.zeros((3, 256), np.uint16)
-    colors[:, : len(cells.palette)] = cells.palette.T.astype(np.uint16) * 257
+    colors[:, : len(pixels.palette)] = pixels.palette.T.astype(np.uint16) * 257
     return {"photometric": "palette", "colormap": colors}
 
 
-def describe(cells: Cells, placement: Placement, axes: str, identity: int, *, ome: bool = False) -> dict[str, Any]:
+def describe(pixels: PixelType, placement: Placement, axes: str, identity: int, *, ome: bool = False) -> dict[str, Any]:
     """tifffile's options for the axes and the place of the pixels. `identity` stands in for OME's random id."""
-    options = palette_options(cells)
-    if placement.geo is not None:
-        options["extratags"] = geotags(placement.geo) + ([] if cells.nodata is None else [nodata_tag(cells.nodata)])
-    elif cells.is_painted and cells.nodata is not None:
-        options["extratags"] = [nodata_tag(cells.nodata)]
-    is_calibrated = placement.spacing is not None and placement.container != "plain"
-    if axes == "YX" and (placement.geo is not None or not (ome or is_calibrated)):
+    options = palette_options(pixels)
+    if placement.is_georeferenced:
+        options["extratags"] = geotags(placement) + ([] if pixels.nodata is None else [nodata_tag(pixels.nodata)])
+    elif pixels.is_painted and pixels.nodata is not None:
+        options["extratags"] = [nodata_tag(pixels.nodata)]
+    is_calibrated = placement.spacing is not None and placement.tiff_dialect is not None
+    if axes == "YX" and (placement.is_georeferenced or not (ome or is_calibrated)):
         return options
     sizes = dict(zip(axes[::-1], (placement.spacing or ())[::-1], strict=False))
-    axes += "S" * cells.is_rgb
-    if ome or placement.container in _OME_SOURCES or cells.dtype not in (np.uint8, np.uint16):
+    axes += "S" * pixels.is_rgb
+    if ome or placement.tiff_dialect == "ome" or pixels.dtype not in (np.uint8, np.uint16):
         return options | {"ome": True, "metadata": _ome_metadata(axes, sizes, placement, identity)}
     metadata: dict[str, Any] = {"axes": axes}
     if placement.unit:
@@ -108,8 +107,8 @@ def _ome_metadata(axes: str, sizes: dict[str, float], placement: Placement, iden
     return metadata
 
 
-def _strips(planes: Array, cells: Cells, rows: int) -> list[bytes]:
-    return [cells.compress(plane[top : top + rows]) for plane in planes for top in range(0, len(plane), rows)]
+def _strips(planes: Array, pixels: PixelType, rows: int) -> list[bytes]:
+    return [pixels.compress(plane[top : top + rows]) for plane in planes for top in range(0, len(plane), rows)]
 
 
 def _checksum(strips: list[bytes]) -> int:

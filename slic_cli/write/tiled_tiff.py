@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from slic_cli.raster import Array
-from slic_cli.read.header import Placement
+from slic_cli.read.placement import Placement
 from slic_cli.write import tiff
-from slic_cli.write.cells import MASK, Cells
+from slic_cli.write.pixels import MASK, PixelType
 from slic_cli.write.tiles import Pyramid, Tiles
 
 
@@ -22,12 +22,13 @@ class TileStream(NamedTuple):
     size: int
 
 
-def is_geotiff(shape: tuple[int, ...], placement: Placement) -> bool:
-    return placement.geo is not None and len(shape) == 2
-
-
 def write_tiled_tiff(
-    path: Path, pyramid: Pyramid, cells: Cells, placement: Placement, tiles: TileStream, mask: TileStream | None = None
+    path: Path,
+    pyramid: Pyramid,
+    pixels: PixelType,
+    placement: Placement,
+    tiles: TileStream,
+    mask: TileStream | None = None,
 ) -> None:
     """The pages are written empty, the tiles are appended as they come, and the pages are then pointed at them.
 
@@ -35,14 +36,14 @@ def write_tiled_tiff(
     """
     import tifffile  # slow to import
 
-    layers = [(cells, tiles), *([] if mask is None else [(MASK, mask)])]
+    layers = [(pixels, tiles), *([] if mask is None else [(MASK, mask)])]
     _write_empty_pages(path, pyramid, placement, layers)
     with path.open("r+b") as file:
         file.seek(0, os.SEEK_END)
         places = [_append(file, pyramid, stream) for _, stream in layers]
         file.seek(0)
         with tifffile.TiffFile(file, name=path.name, is_ome=False) as opened:
-            if is_geotiff(pyramid.shape, placement):
+            if placement.is_georeferenced:
                 pages = zip(opened.pages, (level[:, 0] for layer in places for level in layer), strict=True)
             else:
                 stored = (one for page in opened.pages for one in (page, *(page.aspage().pages or ())))
@@ -55,20 +56,20 @@ def write_tiled_tiff(
 
 
 def _write_empty_pages(
-    path: Path, pyramid: Pyramid, placement: Placement, layers: list[tuple[Cells, TileStream]]
+    path: Path, pyramid: Pyramid, placement: Placement, layers: list[tuple[PixelType, TileStream]]
 ) -> None:
-    size, is_geo = sum(stream.size for _, stream in layers), is_geotiff(pyramid.shape, placement)
+    size, is_geo = sum(stream.size for _, stream in layers), placement.is_georeferenced
     main = tiff.describe(layers[0][0], placement, "ZYX"[-len(pyramid.shape) :], size, ome=not is_geo)
     if not is_geo:
         main["subifds"] = len(pyramid.levels) - 1
     count = pyramid.planes * sum(rows * columns for rows, columns in map(pyramid.grid, range(len(pyramid.levels))))
     with path.open("wb") as file, tiff.open_writer(file, main, size, count) as writer:
-        for cells, _ in layers:
+        for pixels, _ in layers:
             for level, shape in enumerate(pyramid.levels):
-                kind = tiff.OVERVIEW_PAGE * (level > 0) + tiff.MASK_PAGE * (cells is MASK)
-                options = tiff.page_options(cells) | tiff.palette_options(cells)
+                kind = tiff.OVERVIEW_PAGE * (level > 0) + tiff.MASK_PAGE * (pixels is MASK)
+                options = tiff.page_options(pixels) | tiff.palette_options(pixels)
                 options |= {"subfiletype": kind} if kind else main
-                writer.write(repeat(b""), shape=shape + cells.samples, tile=(pyramid.tile,) * 2, **options)
+                writer.write(repeat(b""), shape=shape + pixels.samples, tile=(pyramid.tile,) * 2, **options)
 
 
 def _append(file: Any, pyramid: Pyramid, stream: TileStream) -> list[Array]:

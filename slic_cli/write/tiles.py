@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slic_cli.raster import Array, Window
-from slic_cli.write.cells import Cells
+from slic_cli.box import Box
+from slic_cli.raster import Array
+from slic_cli.write.pixels import PixelType
 
 _IMAGE_TILE, _VOLUME_TILE, _SMALLEST_TILE = 512, 256, 16
 
@@ -58,7 +59,7 @@ class Tiles(NamedTuple):
             yield level, plane, row, column, self.data[end - length : end]
 
 
-def cut_tiles(values: Array, cells: Cells, window: Window, levels: range, tile: int) -> tuple[Tiles, Array]:
+def cut_tiles(values: Array, pixels: PixelType, window: Box, levels: range, tile: int) -> tuple[Tiles, Array]:
     """The tiles of a window of the first of `levels`, and its (planes, rows, columns) values at the level after them.
 
     The window starts on a tile's corner at each of these levels.
@@ -71,22 +72,22 @@ def cut_tiles(values: Array, cells: Cells, window: Window, levels: range, tile: 
         for plane, row, column in product(range(len(planes)), *(range(0, size, tile) for size in planes.shape[1:3])):
             block = planes[plane, row : row + tile, column : column + tile]
             if block.shape[:2] != (tile, tile):
-                block, part = np.zeros((tile, tile, *cells.samples), cells.dtype), block
+                block, part = np.zeros((tile, tile, *pixels.samples), pixels.dtype), block
                 block[: part.shape[0], : part.shape[1]] = part
-            blobs.append(cells.compress(block))
+            blobs.append(pixels.compress(block))
             listing.append((level, first_plane + plane, (top + row) // tile, (left + column) // tile, len(blobs[-1])))
-        planes, top, left = _halve(planes, cells), top // 2, left // 2
+        planes, top, left = _halve(planes, pixels), top // 2, left // 2
     return Tiles(np.array(listing, np.int64), np.frombuffer(b"".join(blobs), np.uint8)), planes
 
 
-def _halve(planes: Array, cells: Cells) -> Array:
-    if not cells.is_picture:
+def _halve(planes: Array, pixels: PixelType) -> Array:
+    if not pixels.is_picture:
         return planes[:, ::2, ::2]
     if planes.shape[1] % 2 or planes.shape[2] % 2:
         padding = [(0, 0), (0, planes.shape[1] % 2), (0, planes.shape[2] % 2), (0, 0)]
         planes = np.pad(planes, padding[: planes.ndim], "edge")
     rows = np.add(planes[:, ::2], planes[:, 1::2], dtype=np.uint16).reshape(len(planes), planes.shape[1] // 2, -1)
-    halved = np.empty((*rows.shape[:2], planes.shape[2] // 2, *cells.samples), np.uint8)
+    halved = np.empty((*rows.shape[:2], planes.shape[2] // 2, *pixels.samples), np.uint8)
     bands = halved.reshape(*halved.shape[:3], -1)
     step = bands.shape[-1]
     for band in range(step):  # a band at a time, because NumPy is slow along a short axis

@@ -194,7 +194,7 @@ def test_a_second_run_with_other_options_keeps_off(images, undisturbed, tmp_path
 
 def test_memory_limits_the_default_number_of_workers(tmp_path, monkeypatch):
     path = str(save(tmp_path / "a.png", photo("retina.jpg"), compress_level=1))
-    jobs = [Job(Input(str(index), path, path), "a") for index in range(20)]
+    jobs = [Job(Input(str(index), path, path), str(index)) for index in range(20)]
     order = RunConfig("out", Settings(), Reading(), Writing(), False, "run")
     assert system.available_memory() > 0
     monkeypatch.setattr("joblib.cpu_count", lambda: 16)

@@ -88,6 +88,20 @@ def test_a_killed_run_goes_on_without_redoing_windows(images, undisturbed, tmp_p
     assert_complete(out, undisturbed)
 
 
+@pytest.mark.parametrize(
+    "remains",
+    [lambda data: b"", lambda data: bytes(len(data)), lambda data: data[:99] + bytes(99) + data[198:]],
+    ids=["empty", "zeros", "a hole"],
+)
+def test_a_window_that_a_power_cut_damaged_is_redone(images, undisturbed, tmp_path, remains):
+    command = ["segment", images, "--out", tmp_path / "out", "-j", 1, *OPTIONS]
+    slic(*command, env=watching(tmp_path, 7, "raise OSError(28, 'No space left on device')"), status=3)
+    damaged = min(tmp_path.glob("out/.slic-scratch-*/*/*.npz"))
+    damaged.write_bytes(remains(damaged.read_bytes()))
+    slic(*command)
+    assert_complete(tmp_path / "out", undisturbed)
+
+
 def test_windows_of_other_settings_are_not_reused(images, undisturbed, tmp_path):
     command = ["segment", images, "--out", tmp_path / "out", "-j", 1, *OPTIONS]
     full_disk = "raise OSError(28, 'No space left on device')"

@@ -65,7 +65,7 @@ def test_a_worker_that_dies_while_sending_a_result(run, tmp_path, start):
 
 def test_the_same_in_a_report(run):
     slic("segment", "imgs", "--out", "out")
-    assert "a worker died" in run(HALF_SENT.format(then="os.kill(os.getpid(), 9)"), 3, ["report", "out"])
+    assert run(HALF_SENT.format(then="os.kill(os.getpid(), 9)"), command=["report", "out"]).startswith("wrote")
 
 
 def test_a_death_where_pgrep_is_missing(run):

@@ -11,6 +11,10 @@ from slic_cli.errors import RunError
 from tests.support import crops, disc, manifest, save, slic
 
 
+def unfinished():
+    return [(run["images"], len(run["waiting"])) for run in read_results("out")[1]]
+
+
 def test_a_scenes_bands_and_units_are_recorded_and_a_dead_band_is_named(tmp_path):
     profile = {"width": 96, "height": 96, "count": 3, "dtype": "uint16", "nodata": 0, "crs": "EPSG:32633"}
     with rasterio.open(tmp_path / "a.tif", "w", transform=rasterio.Affine(10, 0, 5e5, 0, -10, 4e6), **profile) as file:
@@ -38,13 +42,13 @@ def test_a_stopped_run_is_unfinished_until_its_images_are_done(here):
     for count in (10, 20):  # new images, and then images that have a record already
         records = segment_files("imgs", "out", n_segments=count)
         next(records), next(records)
-        assert read_results("out").unfinished == [(5, 3)]
+        assert unfinished() == [(5, 3)]
         records.close()
-        assert read_results("out").unfinished == [(5, 3)]
+        assert unfinished() == [(5, 3)]
         list(segment_files("imgs/0004.png", "out", n_segments=count))
-        assert read_results("out").unfinished == [(5, 2)]
+        assert unfinished() == [(5, 2)]
         list(segment_files("imgs", "out", n_segments=count))
-        assert read_results("out").unfinished == []
+        assert unfinished() == []
 
 
 def test_a_run_says_when_it_leaves_a_report_stale(here):

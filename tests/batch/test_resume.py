@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from slic_cli.batch.finished import read_results, reopen_scene, stored_labels
-from slic_cli.batch.packed import Shelf
+from slic_cli.batch.finished import read_results, reopen_scene, restore
+from slic_cli.batch.packed import PackedLines
+from slic_cli.scratch import IN_MEMORY
 from tests.support import contents, crops, disc, lines, load, manifest, photo, posix_only, save, slic
 
 STORED = Path(__file__).parent / "format_1"
@@ -225,10 +226,10 @@ def test_an_edited_output_is_not_left_behind_under_an_old_name(here):
 
 
 def test_shelved_lines_come_back_in_any_order():
-    shelf, texts = Shelf(), [f"line {index} \u2028 é" for index in range(300)]
-    shelved = [shelf.put(text) for text in texts]
-    assert [str(line) for line in shelved[::-7]] == texts[::-7]
-    assert pickle.loads(pickle.dumps(shelved)) == texts
+    holder, texts = PackedLines(), [f"line {index} \u2028 é" for index in range(300)]
+    packed = [holder.put(text) for text in texts]
+    assert [str(line) for line in packed[::-7]] == texts[::-7]
+    assert pickle.loads(pickle.dumps(packed)) == texts
 
 
 def test_names_that_differ_only_in_case_or_accents_do_not_collide(here):
@@ -249,9 +250,9 @@ def test_results_from_another_system_are_up_to_date(here):
         record["location"], record["resume"]["stamp"] = "D:\\data\\" + record["input"], "1:2:3"
 
     rewrite_manifest(as_on_windows)
-    record = read_results("out").records[-1]
+    record = read_results("out")[0][-1]
     with reopen_scene("out", record) as scene:
-        assert scene.header.shape == stored_labels("out", record).read().shape == (96, 96)
+        assert scene.header.shape == restore("out", record, scene, IN_MEMORY).labels.shape == (96, 96)
     assert run().statuses == ["skipped"] * 4
 
 

@@ -11,11 +11,10 @@ import numpy as np
 
 from slic_cli import segment
 from slic_cli.options import Reading
-from slic_cli.read.scene import open_scene
 from slic_cli.regions.metrics import pieces_of, score
 from tests.benchmarks import peers
 from tests.benchmarks.timing import SLIC, execute, race
-from tests.support import load
+from tests.support import load, open_scene
 
 PEERS = {"scikit-image": peers.skimage_labels} | (
     {"fast-slic": peers.fast_slic_labels} if find_spec("fast_slic") else {}
@@ -62,7 +61,8 @@ def _truths(path, folder):
     if folder is None:
         return []
     with open_scene(path, Reading(truth=folder)) as scene:
-        return scene.read_truth().maps
+        truth = scene.read_truth()
+        return [truth.numbers, *truth.others]
 
 
 def _quality(method, images, truths, count):

@@ -7,7 +7,7 @@ from scipy import ndimage
 from slic_cli import segment, segment_batch
 from slic_cli.core.slic import slic
 from slic_cli.raster import Raster
-from slic_cli.segmenting.memory import prepare, segment_many, segment_one
+from slic_cli.segmenting.memory import segment_many, segment_one
 from slic_cli.settings import Settings
 from tests.support import INSIDE, SAMPLES, areas, assert_connected, assert_promises, ball, disc, leak, photo
 
@@ -99,7 +99,7 @@ def test_random_images_masks_and_settings(seed):
 
 
 def assert_same_as_alone(stack, settings):
-    images = [prepare(Raster(one, is_rgb=one.shape[-1] == 3), settings) for one in stack]
+    images = [Raster(one, is_rgb=one.shape[-1] == 3) for one in stack]
     for image, together in zip(images, segment_many(images, settings), strict=True):
         alone = segment_one(image, settings)
         assert np.array_equal(alone.labels, together.labels)

@@ -9,7 +9,7 @@ from skimage import measure
 from slic_cli import ImageError, segment
 from slic_cli.raster import Raster
 from slic_cli.regions.metrics import pieces_of, score
-from slic_cli.segmenting.memory import prepare, segment_one
+from slic_cli.segmenting.memory import segment_one
 from slic_cli.settings import Settings
 from tests.support import areas, assert_promises, data_folder, disc, leak, photo
 
@@ -131,7 +131,7 @@ def test_real_units_give_the_same_cells_at_any_resolution():
             Raster(photo()[:: metres // 10, :: metres // 10].copy(), metres=(metres, metres)),
             Settings(size="300m", min_area="2ha"),
         )
-        labels = segment_one(prepare(raster, settings), settings).labels
+        labels = segment_one(raster, settings).labels
         assert labels.max() + 1 == pytest.approx(150, abs=1)
         assert areas(labels).min() * metres**2 >= 20_000
     with pytest.raises(ImageError, match="no pixel size"):

@@ -1,24 +1,19 @@
 """Outputs made directly, without a batch around them, and read back with other libraries."""
 
+from dataclasses import replace
+
 import numpy as np
 import rasterio
 
-from slic_cli import outputs
 from slic_cli.options import Reading, Writing
-from slic_cli.read.scene import open_scene
-from slic_cli.scratch import Scratch, run_in_turn
-from slic_cli.segmenting.memory import prepare, segment_one
+from slic_cli.outputs.driver import Driver
+from slic_cli.outputs.kinds import foresee, kind_named, names_asked
+from slic_cli.scratch import IN_MEMORY, Scratch, run_in_turn
+from slic_cli.segmenting.segmentation import Segmentation
 from slic_cli.settings import Settings
+from tests.support import open_scene
 
 UTM = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 5e5, 0, -10, 4e6)}
-
-
-class ArrayLabels:
-    def __init__(self, ids):
-        self.ids, self.shape, self.count = ids, ids.shape, int(ids.max()) + 1
-
-    def read(self, window):
-        return self.ids[window]
 
 
 class Maker:
@@ -28,52 +23,47 @@ class Maker:
         self.folder = path.parent
         self.settings, reading, self.writing = (kind.take_from(options) for kind in (Settings, Reading, Writing))
         assert not options
-        self.scene = open_scene(str(path), reading, self.settings)
-        self.plan = outputs.Plan(self.scene.header, self.settings, self.writing)
-        self.names = outputs.names(self.writing)
+        self.scene, self.names = open_scene(str(path), reading, self.settings), names_asked(self.writing)
+
+    def foresee(self):
+        with self.scene:
+            return foresee(self.names, self.scene, self.writing)
 
     def segment(self):
-        self.result = segment_one(prepare(self.scene.read(), self.settings), self.settings)
+        self.scene.is_windowed = False
+        self.image = Segmentation.make(self.scene, IN_MEMORY)
+        self.result = self.image.whole
         return self.result
 
     def in_memory(self, folder="memory"):
-        product, paths = outputs.Product(self.segment(), self.scene.read_truth(), self.plan), {}
-        for name in self.names:
-            extension, data = outputs.encode(name, product)
-            paths[name] = self._place(folder, name, extension)
-            for inner, content in data.items() if isinstance(data, dict) else [("", data)]:
-                (paths[name] / inner).parent.mkdir(parents=True, exist_ok=True)
-                (paths[name] / inner).write_bytes(content)
-        self.scene.close()
-        return paths
+        self.segment()
+        return self.write(self.image, folder, IN_MEMORY)
 
     def in_windows(self, folder="windows", run=run_in_turn):
-        result = self.result if hasattr(self, "result") else self.segment()
-        extensions = outputs.write_windows(
-            self.names,
-            self.plan,
-            self.scene,
-            ArrayLabels(result.labels - result.start_label),
-            Scratch(self.folder / f"scratch-{folder}", run),
-            lambda name, extension: self._place(folder, name, extension),
-            tone=result.tone,
-            spacing=result.spacing,
-            empty_bands=result.raster.empty_bands,
-        )
-        self.scene.close()
-        return {name: self._place(folder, name, extension) for name, extension in extensions.items()}
+        """From the labels that memory gives."""
+        if not hasattr(self, "result"):
+            self.segment()
+        self.scene.is_windowed = True
+        return self.write(replace(self.image, whole=None), folder, Scratch(self.folder / f"scratch-{folder}", run))
 
-    def in_frames(self, folder="frames", stored=None):
-        scratch = Scratch(self.folder / f"scratch-{folder}")
-        self.done = outputs.write_frames(
-            self.names, self.plan, self.scene, scratch, lambda *named: self._place(folder, *named), stored
-        )
-        self.scene.close()
-        return {name: self._place(folder, name, extension) for name, extension in self.done.extensions.items()}
+    def in_frames(self, folder="frames", ids=None):
+        self.foresee()
+        self.image = Segmentation.make(self.scene, scratch := Scratch(self.folder / f"scratch-{folder}"))
+        image = self.image if ids is None else replace(self.image, labels=ids, count=int(ids.max()) + 1)
+        return self.write(image, folder, scratch)
 
-    def _place(self, folder, name, extension):
+    def write(self, image, folder, scratch):
         (self.folder / folder).mkdir(exist_ok=True)
-        return self.folder / folder / (name + extension)
+
+        def place(name, extension):
+            return self.folder / folder / (name + extension)
+
+        with self.scene:
+            made = Driver(image, list(map(kind_named, self.names)), self.writing).write(scratch, place)
+        for name, (extension, content) in made.items():
+            if isinstance(content, bytes):
+                place(name, extension).write_bytes(content)
+        return {name: place(name, extension) for name, (extension, _) in made.items()}
 
 
 def geotiff(path, values, **profile):

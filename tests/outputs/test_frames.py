@@ -4,8 +4,8 @@ import tifffile
 
 from slic_cli import segment
 from slic_cli.errors import ImageError
-from slic_cli.outputs import frames
-from tests.outputs.making import ArrayLabels, Maker, arrays, assert_same_arrays, table
+from slic_cli.segmenting import frames
+from tests.outputs.making import Maker, arrays, assert_same_arrays, table
 from tests.support import photo
 
 STACK = np.stack([photo()[20 * at : 20 * at + 24, 30 * at : 30 * at + 32] for at in range(7)])
@@ -13,7 +13,7 @@ STACK = np.stack([photo()[20 * at : 20 * at + 24, 30 * at : 30 * at + 32] for at
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(frames, "_CHUNK_FRAMES", 3)
+    monkeypatch.setattr(frames, "_RUN_FRAMES", 3)
 
 
 def array_file(folder, values=STACK, name="a.npy"):
@@ -26,7 +26,7 @@ def test_each_file_holds_every_frames_own_result(tmp_path, start):
     kinds = "labels,mean,overlay,mosaic,borders,features,graph"
     maker = Maker(array_file(tmp_path), frames="each", n_segments=9, start_label=start, save=kinds, coarser=3)
     paths, results = maker.in_frames(), [segment(frame, 9, start_label=start) for frame in STACK]
-    assert maker.done.count == 63
+    assert maker.image.facts["superpixels"] == 63
     assert np.array_equal(np.load(paths["labels"]), [one.labels for one in results])
     assert np.array_equal(np.load(paths["labels-3"]), [one.coarser(3).labels for one in results])
     assert np.array_equal(tifffile.imread(paths["mean"]), [one.mean_image() for one in results])
@@ -58,7 +58,7 @@ def test_stored_labels_and_truth_are_used_frame_by_frame(tmp_path):
     classes = (ids + np.arange(7)[:, None, None]).astype(np.uint8)
     truth = array_file(tmp_path, classes, "truth.npy")
     maker = Maker(array_file(tmp_path), frames="each", truth=truth, save="features,graph,snapped")
-    paths = maker.in_frames(stored=ArrayLabels(ids))
+    paths = maker.in_frames(ids=ids)
     assert table(paths["features"])["mean_1"][-1] == pytest.approx(STACK[-1, :, 16:, 0].mean())
     assert arrays(paths["graph"])["y"].tolist() == [frame + half for frame in range(7) for half in (0, 1)]
     assert np.array_equal(tifffile.imread(paths["snapped"]), classes)
@@ -67,7 +67,7 @@ def test_stored_labels_and_truth_are_used_frame_by_frame(tmp_path):
 def test_a_frame_with_more_ids_than_foreseen_widens_the_type(tmp_path):
     ids = np.stack([np.zeros((256, 257), np.int32), np.arange(256 * 257, dtype=np.int32).reshape(256, 257)])
     maker = Maker(array_file(tmp_path, ids.astype(np.uint8)), frames="each", save="labels", label_format="tiff")
-    assert np.array_equal(tifffile.imread(maker.in_frames(stored=ArrayLabels(ids))["labels"]), ids)
+    assert np.array_equal(tifffile.imread(maker.in_frames(ids=ids)["labels"]), ids)
 
 
 @pytest.mark.parametrize("options", [{"save": "polygons"}, {"label_format": "png"}])

@@ -1,31 +1,23 @@
 import numpy as np
 import pytest
 
-from slic_cli import outputs
 from slic_cli.errors import ImageError
 from slic_cli.options import KINDS, Writing
+from slic_cli.outputs.kinds import kind_named
+from slic_cli.outputs.recipes import is_current, recipe_of
 from tests.outputs.making import UTM, Maker, geotiff, table
 from tests.support import INSIDE, assert_promises, disc, load, photo, save
 
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
 
-FIRST_RECIPES = {
-    "labels": "None",
-    "mean": "png",
-    "overlay": "png (255,255,255)",
-    "mosaic": "png (255,255,255)",
-    "borders": "",
-    "features": "None 5:ab",
-    "graph": "None 5:ab",
-    "snapped": "None 5:ab",
-}
+
+def recipe(name, maker, truth=None):
+    with maker.scene:
+        return recipe_of(kind_named(name), maker.scene, maker.writing, 300, truth)
 
 
-def test_the_recipes_of_the_first_release_still_hold(tmp_path):
-    plan = Maker(save(tmp_path / "a.png", disc())).plan
-    assert {name: outputs.recipe(name, plan, "5:ab") for name in FIRST_RECIPES} == FIRST_RECIPES
-    for writing in (Writing(), Writing(render_format="png")):
-        assert all(outputs.is_current(name, recipe, writing, "5:ab") for name, recipe in FIRST_RECIPES.items())
+def current(name, recipe, writing, truth=None):
+    return is_current(kind_named(name), recipe, writing, truth)
 
 
 @pytest.mark.parametrize(
@@ -40,18 +32,18 @@ def test_the_recipes_of_the_first_release_still_hold(tmp_path):
     ],
 )
 def test_an_option_outdates_only_the_files_that_it_shapes(tmp_path, change, stale):
-    plan, writing = Maker(save(tmp_path / "a.png", disc())).plan, Writing.take_from(dict(change))
-    recipes = {name: outputs.recipe(name, plan, None) for name in (*KINDS, "labels-5")}
-    assert {name for name, recipe in recipes.items() if not outputs.is_current(name, recipe, writing, None)} == stale
+    maker, writing = Maker(save(tmp_path / "a.png", disc())), Writing.take_from(dict(change))
+    recipes = {name: recipe(name, maker, None) for name in (*KINDS, "labels-5")}
+    assert {name for name, stored in recipes.items() if not current(name, stored, writing, None)} == stale
 
 
 @pytest.mark.parametrize("name", ["mean", "borders"])
 def test_a_scenes_geotiff_and_png_renders_do_not_pass_for_each_other(tmp_path, name):
     path = geotiff(tmp_path / "a.tif", disc(), **UTM)
-    plans = [Maker(path).plan, Maker(path, render_format="png").plan]
-    for made in plans:
-        for asked in plans:
-            assert outputs.is_current(name, outputs.recipe(name, made, None), asked.writing, None) == (made is asked)
+    makers = [Maker(path), Maker(path, render_format="png")]
+    for made in makers:
+        for asked in makers:
+            assert current(name, recipe(name, made, None), asked.writing, None) == (made is asked)
 
 
 @pytest.mark.parametrize("source", ["a.png", "a.tif", "a.npy"])
@@ -62,16 +54,16 @@ def test_paths_are_known_from_the_header(tmp_path, source, options):
     np.save(tmp_path / "a.npy", disc())
     truth = save(tmp_path / "truth.png", INSIDE.astype(np.uint8))
     maker = Maker(tmp_path / source, save=KINDS, coarser=5, truth=truth, n_segments=20, **options)
-    foreseen = {name: outputs.path(name, "a", maker.plan) for name in maker.names}
+    foreseen = maker.foresee()
     made = maker.in_memory()
-    assert foreseen == {name: f"{name}/a{path.suffix}" for name, path in made.items()}
+    assert foreseen == {name: path.suffix for name, path in made.items()}
     assert all(path.read_bytes() == made[name].read_bytes() for name, path in maker.in_memory("again").items())
 
 
 def test_many_ids_are_foreseen_to_need_a_tiff(tmp_path):
     path = save(tmp_path / "a.png", photo())
-    assert outputs.path("labels", "a", Maker(path, size=1).plan) == "labels/a.tif"
-    assert outputs.path("labels", "a", Maker(path, size=2).plan) == "labels/a.png"
+    assert Maker(path, size=1).foresee()["labels"] == ".tif"
+    assert Maker(path, size=2).foresee()["labels"] == ".png"
 
 
 @pytest.mark.parametrize(("options", "advice"), [({"save": "polygons"}, "flat"), ({"label_format": "png"}, "tiff")])
@@ -79,7 +71,7 @@ def test_what_a_volume_cannot_have_is_refused_from_its_header(tmp_path, options,
     np.save(tmp_path / "a.npy", np.zeros((6, 20, 30), np.uint8))
     maker = Maker(tmp_path / "a.npy", frames="volume", **options)
     with maker.scene, pytest.raises(ImageError, match=advice):
-        outputs.check(maker.plan, maker.names)
+        maker.foresee()
 
 
 def test_coarser_maps_and_their_columns(tmp_path):

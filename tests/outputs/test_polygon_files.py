@@ -12,10 +12,9 @@ import tifffile
 from rasterio.features import rasterize
 from rasterio.warp import transform_geom
 
-from slic_cli import outputs
 from slic_cli.errors import ImageError
-from slic_cli.outputs import memory, tiling
-from slic_cli.write import tiles
+from slic_cli.regions import sections
+from slic_cli.write import tiles, tiling
 from tests.outputs.making import UTM, Maker, assert_same_arrays, geotiff
 from tests.outputs.test_placement import PLACES
 from tests.support import INSIDE, disc, save
@@ -26,7 +25,7 @@ MODES = pytest.mark.parametrize("mode", ["in_memory", "in_windows"])
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(memory, "_POLYGONS_AT_ONCE", 7)
+    monkeypatch.setattr(sections, "_MOST_IN_A_SECTION", 7)
     monkeypatch.setattr(tiles, "_IMAGE_TILE", 64)
     monkeypatch.setattr(tiling, "_WINDOW_PIXELS", 64 * 64)
 
@@ -115,9 +114,9 @@ def test_control_points_place_the_polygons(tmp_path, place, bounds):
 
 
 def test_geojson_needs_a_known_coordinate_system(tmp_path):
-    maker = Maker(geotiff(tmp_path / "a.tif", disc(), **PLACES["no system"]), polygon_format="geojson")
+    maker = Maker(geotiff(tmp_path / "a.tif", disc(), **PLACES["no system"]), save="polygons", polygon_format="geojson")
     with maker.scene, pytest.raises(ImageError, match="--polygon-format gpkg"):
-        outputs.check(maker.plan, ["polygons"])
+        maker.foresee()
 
 
 @MODES

@@ -8,12 +8,9 @@ import rasterio
 import tifffile
 
 from slic_cli.options import KINDS
-from slic_cli.outputs import tiling
-from slic_cli.outputs.painted import write_painted
 from slic_cli.read.scene import Scene
-from slic_cli.scratch import Scratch
-from slic_cli.write import tiff, tiles
-from tests.outputs.making import UTM, ArrayLabels, Maker, arrays, assert_same_arrays, geotiff, pixels_of, table
+from slic_cli.write import tiff, tiles, tiling
+from tests.outputs.making import UTM, Maker, arrays, assert_same_arrays, geotiff, pixels_of, table
 from tests.support import ball, load, photo, save
 
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
@@ -86,7 +83,7 @@ def test_a_deep_colour_image_clustered_on_one_band_is_shown_alike(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", PHOTO.astype(np.uint16) * 9, photometric="rgb", rowsperstrip=8)
     maker = Maker(tmp_path / "a.tif", bands=(2,), save="mean,overlay")
     for found, expected in zip(sorted(maker.in_windows().values()), sorted(maker.in_memory().values()), strict=True):
-        assert np.abs(tifffile.imread(found).astype(int) - load(expected)).max() <= 8
+        assert np.array_equal(tifffile.imread(found), load(expected))
 
 
 @pytest.mark.parametrize("is_big", [False, True])
@@ -152,7 +149,7 @@ def test_an_interrupted_run_resumes_to_the_same_bytes_in_any_order(tmp_path):
     maker = Maker(source(tmp_path, True), save="labels,mean,overlay,features,graph,polygons", coarser=5, n_segments=40)
     expected, done = maker.in_windows("whole"), []
 
-    def run_some(stage, tasks):
+    def run_some(stage, tasks, _):
         for task in reversed(tasks):
             pickle.loads(pickle.dumps(task))()
             done.append(stage)
@@ -167,18 +164,3 @@ def test_an_interrupted_run_resumes_to_the_same_bytes_in_any_order(tmp_path):
             assert len(done) < 500
     assert len(done) == len(list((tmp_path / "scratch-whole").glob("*.npz")))
     assert all(found[name].read_bytes() == path.read_bytes() for name, path in expected.items())
-
-
-@pytest.mark.parametrize("in_windows", [False, True])
-@pytest.mark.parametrize(("dtype", "nodata"), [(np.float32, np.nan), (np.uint8, 255), (np.int32, -1)])
-def test_a_painted_map(tmp_path, in_windows, dtype, nodata):
-    maker = Maker(source(tmp_path, True), mask=save(tmp_path / "mask.png", VALID), n_segments=30)
-    with maker.scene:
-        ids, values = maker.segment().labels, (np.arange(30) * 2.5).astype(dtype)
-    path, scratch = tmp_path / "painted.tif", Scratch(tmp_path / "scratch")
-    write_painted(path, ArrayLabels(ids), values, nodata, maker.plan.placement, scratch, in_windows)
-    with rasterio.open(path) as file:
-        painted = file.read(1, masked=True)
-        assert (file.crs, file.transform, painted.dtype) == (*UTM.values(), dtype)
-    assert np.array_equal(painted.mask, ~VALID)
-    assert np.array_equal(painted[VALID], values[ids[VALID]])

@@ -9,9 +9,8 @@ import tifffile
 from PIL import Image
 
 from slic_cli.options import Reading
-from slic_cli.read.scene import open_scene
 from slic_cli.settings import Settings
-from tests.support import photo
+from tests.support import open_scene, photo
 
 RGB = photo(step=5)
 DEEP = RGB.astype(np.uint16) * 250 + 3

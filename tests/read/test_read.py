@@ -91,7 +91,7 @@ def test_masks_and_truth_turn_with_the_image(tmp_path):
     ):
         opened = scene(image, mask=mask, truth=mask)
         assert np.array_equal(opened.read().valid, shown)
-        assert np.array_equal(opened.read_truth().maps[0] > 0, shown)
+        assert np.array_equal(opened.read_truth().numbers > 0, shown)
         assert np.array_equal(opened.read_mask(np.s_[5:40, 7:30]), shown[5:40, 7:30])
 
 
@@ -131,7 +131,7 @@ def test_frames_need_a_decision(tmp_path):
         assert np.array_equal(read(path, frames="first").pixels[..., 0], stack[0])
         assert np.array_equal(read(path, frames="volume").pixels[..., 0], stack)
         with scene(path, frames="each") as opened:
-            assert np.array_equal([one.pixels[..., 0] for one in opened.read_frames(2, 5)], stack[2:5])
+            assert np.array_equal([one.pixels[..., 0] for one in opened.read_frames(range(2, 5))], stack[2:5])
 
 
 def test_channels_and_pyramid_levels_are_no_frames(tmp_path):

@@ -11,6 +11,7 @@ import tifffile
 from rasterio import warp
 
 from slic_cli import ImageError
+from slic_cli.box import Box
 from slic_cli.options import Reading
 from slic_cli.read.find.discover import discover
 from slic_cli.read.find.fingerprint import content_digest
@@ -47,7 +48,8 @@ def test_a_dead_band_is_named(tmp_path):
     with scene(geotiff(tmp_path / "a.tif", bands)) as opened:
         assert opened.read().empty_bands == (2,)
         assert np.array_equal(opened.read().valid, ~TOP)
-        assert not opened.read(np.s_[0:8, 0:8], (2,)).valid.any()
+        opened.empty_bands = (2,)
+        assert not opened.read(Box(np.s_[0:8, 0:8])).valid.any()
 
 
 @pytest.mark.parametrize(("tag", "value"), [("-3.40282e38", LOWEST), ("-1.#INF", -np.inf), ("1.#QNAN", np.nan)])
@@ -76,7 +78,7 @@ def test_side_cars_are_used_and_are_part_of_the_input(tmp_path, name, world):
     (image,) = found(tmp_path)
     assert content_digest(image, alone=True) == alone != content_digest(image) == content_digest(locate(path))
     with scene(path) as opened, rasterio.open(path) as file:
-        assert opened.header.placement.geo.transform == (10, 0, 500_000, 0, -10, 4_000_000)
+        assert opened.header.placement.matrix[:2].tolist() == [[10, 0, 500_000], [0, -10, 4_000_000]]
         assert opened.read().metres == (10, 10)
         assert np.array_equal(opened.read().valid, file.read_masks(1) > 0)
 
@@ -147,8 +149,8 @@ def test_masks_and_truth_are_placed_by_coordinates(tmp_path):
         expected = np.zeros((96, 96), "u1")
         warp.reproject(rasterio.band(source, 1), expected, dst_transform=target.transform, dst_crs=target.crs)
         whole = opened.read_truth()
-        assert (np.where(whole.labelled, whole.maps[0], 255) == expected).mean() > 0.99
-        assert np.array_equal(opened.read_truth(np.s_[7:50, 21:90]).maps[0], whole.maps[0][7:50, 21:90])
+        assert (np.where(whole.labelled, whole.numbers, 255) == expected).mean() > 0.99
+        assert np.array_equal(opened.read_truth(Box(np.s_[7:50, 21:90])).numbers, whole.numbers[7:50, 21:90])
 
 
 @pytest.mark.parametrize("name", ["t.geojson", "t.gpkg", "t.shp"])
@@ -171,11 +173,11 @@ def test_polygons_are_reprojected(tmp_path, name):
     image = geotiff(tmp_path / "a.tif", DISC)
     opened = scene(image, truth=tmp_path / name, truth_field="cover", mask=tmp_path / name)
     assert opened.read_truth().names == {1: "forêt", 2: "water"}
-    assert np.array_equal(opened.read_truth(np.s_[30:85, 20:60]).maps[0], expected[30:85, 20:60])
+    assert np.array_equal(opened.read_truth(Box(np.s_[30:85, 20:60])).numbers, expected[30:85, 20:60])
     assert np.array_equal(opened.read_truth().labelled, expected > 0)
     assert np.array_equal(opened.read().valid, expected > 0)
     assert np.array_equal(
-        scene(image, truth=tmp_path / name, truth_field="code").read_truth().maps[0], np.take([0, 3, 7], expected)
+        scene(image, truth=tmp_path / name, truth_field="code").read_truth().numbers, np.take([0, 3, 7], expected)
     )
     with pytest.raises(ImageError, match="--truth-field with one of cover, code"):
         scene(image, truth=tmp_path / name).read_truth()
@@ -198,7 +200,7 @@ def test_qupath_annotations_are_in_full_size_pixels_and_numbered_over_all_files(
         (tmp_path / f"truth/{stem}.geojson").write_text(json.dumps([feature]))
     truth = scene(tmp_path / "a.ome.tif", level=1, truth=tmp_path / "truth").read_truth()
     assert truth.names == {1: "Stroma", 2: "Tumor"}
-    assert np.array_equal(truth.maps[0], np.pad(np.full((6, 38), 2), ((0, 42), (10, 0))))
+    assert np.array_equal(truth.numbers, np.pad(np.full((6, 38), 2), ((0, 42), (10, 0))))
 
 
 @pytest.mark.parametrize(("side", "bands"), [(20_000, 100), (4000, 100), (1 << 19, 1)])
@@ -216,4 +218,4 @@ def test_a_level_is_placed_only_if_its_pyramid_is(tmp_path):
         with scene(tmp_path / name, level=1) as opened:
             placement = opened.header.placement
         assert placement.scale == (2, 2)
-        assert placement.geo is None if place else placement.geo.transform == (20, 0, 500_000, 0, -20, 4_000_000)
+        assert placement.space is None if place else placement.matrix[:2].tolist() == [[20, 0, 5e5], [0, -20, 4e6]]

@@ -10,6 +10,7 @@ import tifffile
 from PIL import Image
 
 from slic_cli import ImageError
+from slic_cli.box import Box
 from slic_cli.options import Reading
 from slic_cli.read.find.discover import discover
 from slic_cli.read.scene import Scene
@@ -99,7 +100,7 @@ def test_levels_and_thumbnail_masks(tmp_path):
     with scene(path, mask=save(tmp_path / "m.png", INSIDE[::4, ::4]), level=1) as opened:
         assert (opened.header.placement.scale, opened.read().metres) == ((2, 2), (1e-6, 1e-6))
         assert np.array_equal(
-            opened.read_mask(np.s_[3:40, 9:31]), np.kron(INSIDE[::4, ::4], np.ones((2, 2)))[3:40, 9:31]
+            opened.read_mask(Box(np.s_[3:40, 9:31])), np.kron(INSIDE[::4, ::4], np.ones((2, 2)))[3:40, 9:31]
         )
     with pytest.raises(ImageError, match="proportions"):
         read(path, mask=save(tmp_path / "m.png", INSIDE[::4, ::3]))
@@ -120,7 +121,7 @@ def test_ome_zarr(tmp_path, version):
         group.create_array(str(step), data=RGB[::step, ::step].transpose(2, 0, 1), chunks=(1, 16, 16))
     (image,) = discover([str(tmp_path)], None, lambda _: False).inputs
     with Scene(image, Reading(level=1), Settings()) as opened:
-        raster = opened.read(np.s_[3:20, 5:40])
+        raster = opened.read(Box(np.s_[3:20, 5:40]))
     assert np.array_equal(raster.pixels, RGB[::2, ::2][3:20, 5:40])
     assert raster.metres == (2e-6, 2e-6)
 
@@ -154,7 +155,7 @@ def test_itks_volumes_keep_their_geometry(tmp_path, monkeypatch, name):
     with scene(tmp_path / name, mask=tmp_path / "mask.nii") as opened:
         assert np.array_equal(opened.read().pixels[..., 0], values)
         assert np.array_equal(opened.read().valid, values > 0)
-        assert (opened.read().spacing, opened.header.placement.geometry.origin) == ((3, 1, 0.5), (7, 8, 9))
+        assert (opened.read().spacing, tuple(opened.header.placement.matrix[:3, 3])) == ((3, 1, 0.5), (7, 8, 9))
     largest = max(tmp_path.glob("a.*"), key=lambda path: path.stat().st_size)
     largest.write_bytes(largest.read_bytes()[:9000])
     with pytest.raises(ImageError, match="truncated"):

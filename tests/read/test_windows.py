@@ -13,8 +13,9 @@ import pytest
 import tifffile
 from PIL import Image, PngImagePlugin
 
+from slic_cli.bare import from_array
+from slic_cli.box import Box
 from slic_cli.errors import ImageError, SettingError, UsageError
-from slic_cli.raster import from_array
 from slic_cli.read import file
 from slic_cli.read.find import fingerprint
 from slic_cli.read.find.discover import discover, parse_list
@@ -58,7 +59,7 @@ def test_any_window_is_that_part_of_the_whole(tmp_path, kind):
             assert ((*header.shape, header.bands), header.dtype) == (whole.shape, whole.dtype)
             for _ in range(3):
                 window = tuple(slice(*sorted(random.choice(size + 1, 2, replace=False))) for size in header.shape)
-                assert np.array_equal(opened.read(window).pixels, whole[window])
+                assert np.array_equal(opened.read(Box(window)).pixels, whole[window])
             assert opened.digests()["input"] == fingerprint.digest((tmp_path / "set/a.tif").read_bytes())
 
 
@@ -66,7 +67,7 @@ def test_only_the_tiles_of_a_window_are_decoded(tmp_path):
     tifffile.imwrite(path := tmp_path / "a.tif", RGB, compression="zlib", tile=(16, 16))
     path.write_bytes(path.read_bytes()[:-50] + bytes(50))
     with scene(path, mask=save(tmp_path / "m.png", RGB[..., 0] > 130)) as opened:
-        assert np.array_equal(opened.read(np.s_[0:40, 0:40]).pixels, RGB[:40, :40])
+        assert np.array_equal(opened.read(Box(np.s_[0:40, 0:40])).pixels, RGB[:40, :40])
         assert np.array_equal(opened.read_mask(), RGB[..., 0] > 130)
         with pytest.raises(ImageError, match="damaged"):
             opened.read()
@@ -81,10 +82,10 @@ def test_frames_of_a_data_set_with_their_masks(tmp_path, write):
         tmp_path / "a.npz", frames="each", mask=tmp_path / "each.npy", truth=save(tmp_path / "t.png", keep[0])
     ) as opened:
         for start in (4, 1):
-            frames = opened.read_frames(start, start + 3)
+            frames = opened.read_frames(range(7)[start : start + 3])
             assert np.array_equal([one.pixels for one in frames], STACK[start : start + 3])
             assert np.array_equal([one.valid for one in frames], keep[start : start + 3])
-        assert np.array_equal([one.maps[0] for one in opened.read_frame_truths(5, 9)], [keep[0]] * 2)
+        assert np.array_equal([one.numbers for one in opened.read_truths(range(5, 7))], [keep[0]] * 2)
     with pytest.raises(ImageError, match="--frames each"):
         read(tmp_path / "a.npz")
 

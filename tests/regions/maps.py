@@ -1,15 +1,20 @@
 """Awkward label maps, and stand-ins for files that are read in windows."""
 
-import itertools
-from dataclasses import dataclass, replace
-from types import SimpleNamespace
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
 
+from slic_cli.box import Box
 from slic_cli.core.tones import choose_tone
+from slic_cli.options import Writing
+from slic_cli.outputs.windows import Window, Windows
 from slic_cli.raster import Raster
-from slic_cli.regions import LabelledImage
+from slic_cli.read.header import Header
+from slic_cli.regions.labelled import LabelledImage
+from slic_cli.scratch import Scratch
+from slic_cli.segmenting.facts import facts_of
+from slic_cli.segmenting.segmentation import Segmentation
 from slic_cli.settings import Settings
 
 
@@ -25,7 +30,9 @@ def blobs(seed, shape=(30, 37), count=12, noise=0.05, invalid=0.1):
 def labelled(ids, pixels=None, missing=None, start=0):
     raster = Raster(np.zeros((*ids.shape, 1), np.uint8) if pixels is None else pixels, missing=missing)
     settings = Settings(start_label=start, bands=None if missing is None else (1,))
-    return LabelledImage.from_ids(ids, raster, choose_tone(raster.within(ids >= 0), settings), settings)
+    return LabelledImage.from_ids(
+        ids, raster, choose_tone(raster.within(ids >= 0), settings), settings, (1.0,) * ids.ndim
+    )
 
 
 def values(shape, dtype, bands=2, seed=0):
@@ -45,32 +52,42 @@ def gaps_in_band_2(ids, pixels):
     return missing
 
 
-def tiles(shape, size):
-    sides = [[slice(at, min(at + size, length)) for at in range(0, length, size)] for length in shape]
-    return list(itertools.product(*sides))
+class ArrayScene:
+    """Stands in for a file that is read in windows."""
 
+    def __init__(self, image, classes=None):
+        self.raster, self.classes, self.settings = image.raster, classes, image.settings
+        self.header = Header(
+            image.labels.shape, image.raster.pixels.shape[-1], image.raster.pixels.dtype, image.raster.is_rgb
+        )
 
-class Labels:
-    def __init__(self, ids):
-        self.ids, self.shape, self.count = ids, ids.shape, int(ids.max()) + 1
+    def read(self, box, masked):
+        part = self.raster.crop(box)
+        return part if part.missing is None or part.missing.any() else part._replace(missing=None)
 
-    def read(self, window):
-        return self.ids[window].copy()
-
-
-@dataclass
-class Scene:
-    raster: Raster
-    classes: object = None
-
-    def read(self, window, _):
-        valid, missing = (None if each is None else each[window] for each in (self.raster.valid, self.raster.missing))
-        missing = missing if missing is not None and missing.any() else None
-        return replace(self.raster, pixels=self.raster.pixels[window].copy(), valid=valid, missing=missing)
-
-    def read_truth(self, window):
+    def read_truth(self, box):
         of = self.classes
-        return SimpleNamespace(maps=[of.numbers[window]], labelled=of.labelled[window], names=of.names, nodata=None)
+        return of and replace(of, numbers=of.numbers[box], labelled=of.labelled[box])
+
+
+def in_windows(folder, image, wanted, classes=None, size=16, **writing):
+    """The image's labels, measured in windows of that size."""
+    scene, scratch, ids = ArrayScene(image, classes), Scratch(folder), image.labels - image.start_label
+    facts = facts_of(scene.header, image.tone, image.spacing, (), image.count, [])
+    boxes, segmentation = (
+        Box.whole(ids.shape).tiles([size] * ids.ndim),
+        Segmentation(scene, ids, image.count, facts, ""),
+    )
+    windows = Windows.survey(
+        segmentation, boxes, frozenset(wanted), Writing(**writing), scratch, area=True, display=True
+    )
+    return windows.measured(
+        scratch.map("parts", lambda box: Window(windows, box, has_rim=True).measure(), boxes), scratch, "all"
+    )
+
+
+def tables_of(windows):
+    return list(map(windows.sections.table, range(len(windows.sections.stage))))
 
 
 def assert_same_arrays(got, expected, tolerance=0):

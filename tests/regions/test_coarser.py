@@ -3,9 +3,8 @@ import pytest
 from skimage import measure
 
 from slic_cli import segment
-from slic_cli.regions.windowed import measure_windows
-from slic_cli.scratch import Scratch
-from tests.regions.maps import Labels, Scene, tiles
+from slic_cli.regions.tally import FOR_MERGING
+from tests.regions.maps import in_windows
 from tests.support import ball, disc, leak, photo
 
 
@@ -15,14 +14,15 @@ def test_levels_are_exact_connected_and_nested(start):
     valid = ball(image.shape[:2], (80, 120))
     fine = segment(image, 200, mask=valid, start_label=start)
     table, finer = fine.features(coarser=(50, 7)), fine.labels
-    for count, (labels, found) in zip((50, 7), fine.coarser_labels((50, 7)), strict=True):
-        assert found == count == measure.label(labels, background=start - 1, connectivity=1).max()
+    for count in (50, 7):
+        labels = fine.coarser_labels(count, (50, 7))
+        assert count == measure.label(labels, background=start - 1, connectivity=1).max()
         assert np.array_equal(labels >= start, valid)
         assert np.array_equal(table[f"parent_{count}"][fine.labels[valid] - start], labels[valid])
         assert len(set(zip(finer[valid], labels[valid], strict=True))) == len(np.unique(finer[valid]))
         finer = labels
     coarse = fine.coarser(50)
-    assert np.array_equal(coarse.labels, fine.coarser_labels([50])[0][0])
+    assert np.array_equal(coarse.labels, fine.coarser_labels(50, (50, 7)))
     assert np.allclose(coarse.centers, np.c_[coarse.features()["row"], coarse.features()["col"]])
     assert len(coarse.coarser(3).polygons()) == 3
 
@@ -43,8 +43,5 @@ def test_islands_never_leave_the_main_area_undivided():
 
 def test_windows_merge_alike(tmp_path):
     fine = segment(photo(step=3), 90)
-    options = {"tone": fine.tone, "empty_bands": (), "start_label": 0, "bands": False, "graph": True}
-    windows = tiles(fine.labels.shape, 64)
-    table = measure_windows(Scratch(tmp_path), "test", windows, Labels(fine.labels), Scene(fine.raster), **options)
-    (parents,) = table.parents([20], fine.settings, fine.spacing)
+    parents = in_windows(tmp_path, fine, FOR_MERGING, size=64, coarser=20).sections.parents(0)["20"]
     assert np.array_equal(parents[fine.labels], fine.coarser(20).labels)

@@ -5,8 +5,8 @@ import pytest
 from skimage import measure
 
 from slic_cli import segment
+from slic_cli.classes import Classes
 from slic_cli.regions import tally
-from slic_cli.regions.classes import Classes
 from tests.regions.maps import blobs, gaps_in_band_2, labelled, values
 from tests.support import INSIDE, disc, photo
 

@@ -13,9 +13,10 @@ import pytest
 import tifffile
 
 from slic_cli.batch.finished import read_results
-from slic_cli.outputs import tiling
+from slic_cli.box import Box
 from slic_cli.report import panels, restore
 from slic_cli.scratch import run_in_turn
+from slic_cli.write import tiling
 from tests.report.looking import cards, report, seen
 from tests.support import ball, load, photo, save, slic
 
@@ -64,7 +65,7 @@ def restored(monkeypatch=None):
         monkeypatch.setattr(restore, "_MOST_VALUES", 0)
         monkeypatch.setattr(tiling, "_WINDOW_PIXELS", 1)
     os.makedirs("out/report_files", exist_ok=True)
-    return restore.restore("out", read_results("out").records[0], run_in_turn)
+    return restore.restore("out", read_results("out")[0][0], run_in_turn)
 
 
 @pytest.mark.parametrize("shape", [(600, 700), (9, 300, 280)])
@@ -74,9 +75,8 @@ def test_windows_give_what_memory_gives(here, monkeypatch, shape):
     np.save("a.npy", values)
     options = ["--frames", "volume", "-k", 60, "--window", 256, "--save", "labels", "--start-label", 1]
     slic("segment", "a.npy", "--out", "out", "-j", 1, *options)
-    whole, in_windows = restored(), restored(monkeypatch)
-    assert in_windows.score == pytest.approx(whole.score)
-    (one,), (other,) = whole.parts, in_windows.parts
+    ((one,), score, _), ((other,), score_in_windows, _) = restored(), restored(monkeypatch)
+    assert score_in_windows == pytest.approx(score)
     assert np.array_equal(one.ids, other.ids)
     assert np.array_equal(one.means, other.means)
     assert np.array_equal(one.pictures["original"], other.pictures["original"])
@@ -90,7 +90,7 @@ def test_memory_stays_far_below_the_size_of_the_image(here, monkeypatch):
         monkeypatch.setattr(panels, name, limit)
     tracemalloc.start()
     try:
-        whole, _ = restored(monkeypatch).parts
+        whole, _ = restored(monkeypatch)[0]
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -101,10 +101,10 @@ def test_memory_stays_far_below_the_size_of_the_image(here, monkeypatch):
 def test_pieces_of_any_windows_make_the_whole_and_leave_hidden_pixels_out():
     ids = np.where(ball((50, 70), (20, 30)), 3, -1)
     picture = np.where(ids[..., None] < 0, 255, [10, 20, 30]).astype(np.uint8)
-    boxes = [np.s_[a:b, c:d] for a, b in ((0, 17), (17, 19), (19, 50)) for c, d in ((0, 33), (33, 70))]
+    boxes = [Box(np.s_[a:b, c:d]) for a, b in ((0, 17), (17, 19), (19, 50)) for c, d in ((0, 33), (33, 70))]
     covered = np.zeros((13, 18), int)
     for piece in filter(None, (panels.shrink(picture[box], ids[box], box, 4) for box in boxes)):
-        (top, left), (rows, columns) = piece["shown_corner"], piece["shown_ids"].shape
+        (top, left), (rows, columns) = piece["corner"], piece["ids"].shape
         covered[top : top + rows, left : left + columns] += 1
-        assert np.abs(piece["shown_picture"][piece["shown_ids"] >= 0] - np.array([10, 20, 30])).max() <= 3
+        assert np.abs(piece["picture"][piece["ids"] >= 0] - np.array([10, 20, 30])).max() <= 3
     assert (covered == 1).all()

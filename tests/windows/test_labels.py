@@ -10,13 +10,22 @@ from scipy import ndimage
 from skimage import measure
 
 from slic_cli import segment
+from slic_cli.box import Box
 from slic_cli.options import Reading
-from slic_cli.read.scene import Scene, open_scene
+from slic_cli.read.scene import Scene
 from slic_cli.regions.metrics import explained_variation, pieces_of
 from slic_cli.scratch import Scratch
-from slic_cli.segmenting.windows import segment_windows
+from slic_cli.segmenting.windows.steps import segment_windows
 from slic_cli.settings import Settings
-from tests.support import areas, assert_connected, assert_promises, ball, photo, stairs
+from tests.support import areas, assert_connected, assert_promises, ball, open_scene, photo, stairs
+
+
+class Found:
+    def __init__(self, labels, facts):
+        self.labels, self.facts, self.count = labels, facts, facts["superpixels"]
+
+    def read(self, box=None):
+        return self.labels[Box(box or Box.whole(self.labels.shape))]
 
 
 @pytest.fixture
@@ -29,7 +38,7 @@ def in_windows(tmp_path_factory):
             np.save(folder / "mask.npy", mask.astype(np.uint8))
             reading = replace(reading, mask=folder / "mask.npy")
         with open_scene(str(folder / "image.npy"), reading, settings) as scene:
-            return segment_windows(scene, settings, window, Scratch(folder / "scratch"))
+            return Found(*segment_windows(scene, Scratch(folder / "scratch")))
 
     return run
 
@@ -111,7 +120,7 @@ def test_one_value_range_serves_all_windows(in_windows):
     image = (smooth_noise((400, 400), 4) * np.linspace(0.1, 30, 400)).astype(np.float32)
     image[:150, :150] = np.nan
     found, whole = in_windows(image, 128, size=12), segment(image, size=12)
-    assert found.tone.high == pytest.approx(whole.tone.high, rel=0.05)
+    assert found.facts["value_range"] == [[*whole.tone.low, *whole.tone.high]]
     assert_promises(found.read(), whole.count, ~np.isnan(image))
 
 
@@ -119,7 +128,7 @@ def test_a_band_is_only_empty_if_it_is_so_everywhere(in_windows):
     image = np.dstack([smooth_noise((300, 300), 4, seed) for seed in range(3)]).astype(np.float32)
     image[..., 2], image[:200, :200, 1] = np.nan, np.nan
     found = in_windows(image, 64, n_segments=500)
-    assert found.empty_bands == (2,)
+    assert found.facts["empty_bands"] == [3]
     assert_promises(found.read(), 500, ~np.isnan(image[..., 1]))
 
 
@@ -129,10 +138,10 @@ def test_windows_that_the_mask_leaves_empty_are_not_decoded(tmp_path, monkeypatc
     mask = np.pad(ball((200, 200), (90, 90)), ((0, 700), (0, 702)))
     np.save(tmp_path / "mask.npy", mask)
     boxes, read = [], Scene.read
-    monkeypatch.setattr(Scene, "read", lambda scene, box, *rest: boxes.append(box) or read(scene, box, *rest))
+    monkeypatch.setattr(Scene, "read", lambda scene, box, **more: boxes.append(box) or read(scene, box, **more))
     settings = Settings(n_segments=count)
-    with open_scene(str(tmp_path / "a.tif"), Reading(mask=tmp_path / "mask.npy"), settings) as scene:
-        assert_promises(segment_windows(scene, settings, 128, Scratch(tmp_path / "scratch")).read(), count, mask)
+    with open_scene(str(tmp_path / "a.tif"), Reading(mask=tmp_path / "mask.npy", window=128), settings) as scene:
+        assert_promises(Found(*segment_windows(scene, Scratch(tmp_path / "scratch"))).read(), count, mask)
     assert 0 < max(part.stop for box in boxes for part in box) < 450
 
 
@@ -166,7 +175,7 @@ def test_a_thin_mask_works_as_in_memory(in_windows, name, count, window, share):
 def test_superpixels_are_cut_across_windows_where_no_window_can_do_it(in_windows, monkeypatch, name):
     monkeypatch.setattr("slic_cli.segmenting.windows.count.settle", lambda parts, change, *_: (parts, change))
     monkeypatch.setattr("slic_cli.segmenting.windows.count._SLIVER", 8)
-    monkeypatch.setattr("slic_cli.segmenting.windows.segment._COPY_BYTES", 0)
+    monkeypatch.setattr("slic_cli.segmenting.windows.steps._COPY_BYTES", 0)
     mask = THIN_MASKS[name]
     assert_promises(in_windows(np.zeros(mask.shape, np.uint8), 100, mask, n_segments=60).read(), 60, mask)
 

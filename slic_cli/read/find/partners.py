@@ -1,33 +1,38 @@
-"""Finds each image's mask or truth: one file for all, a folder paired by name, or a pattern."""
+"""Finds each image's layers: one file for all, a folder paired by name, or a pattern."""
 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from slic_cli.errors import ImageError, SettingError
+from slic_cli.options import Reading
 from slic_cli.read.find.archives import is_archive
 from slic_cli.read.find.dicom_series import hold_a_volume
 from slic_cli.read.find.inputs import Input, absolute, is_store, locate, split_extension
 from slic_cli.read.find.walking import Walker
 from slic_cli.read.formats import EXTENSIONS, VECTOR_EXTENSIONS
 from slic_cli.read.guard import explained
+from slic_cli.read.layers import ROLES, layer_paths
 
 _NAME = "{name}"
 _PARTNER_EXTENSIONS = EXTENSIONS | {".mat", ".npz", *VECTOR_EXTENSIONS}
 
 
-class Partners:
-    """`folder` holds the partners, and is None if there is one for all. `field` is --truth-field."""
+def layer_finder(reading: Reading) -> Callable[[Input], dict[str, Input]]:
+    """A function that gives the file of each of an image's layers."""
+    partners = {name: Partners(name, path, reading.truth_field) for name, path in layer_paths(reading).items()}
+    return lambda image: {name: one.find(image) for name, one in partners.items()}
 
-    def __init__(self, role: str, path: str | None, field: str | None = None) -> None:
+
+class Partners:
+    """The files of the layer `role`. `field` is --truth-field."""
+
+    def __init__(self, role: str, path: str, field: str | None = None) -> None:
         self._role, self._path, self._field = role, path, field
         self._single: Input | None = None
         self._by_name: dict[str, list[Input]] = defaultdict(list)
-        self.folder: str | None = None
-        if path is None:
-            return
         self._is_pattern = _NAME in path
         top = (os.path.dirname(path.partition(_NAME)[0]) or os.curdir) if self._is_pattern else path
         if not os.path.exists(top):
@@ -35,7 +40,6 @@ class Partners:
         if not self._is_pattern and _is_one_image(path):
             self._single = locate(path)
             return
-        self.folder = top
         rest = path if top == os.curdir and not path.startswith(top) else path[len(top) :]
         self._pair(top, rest.replace(os.sep, "/").lstrip("/"))
 
@@ -52,20 +56,20 @@ class Partners:
         if walker.unreadable and not self._by_name:
             raise SettingError(self._role, f"names {top}: {walker.unreadable[0][1]}")
 
-    def find(self, image: Input) -> Input | None:
-        if self.folder is None:
+    def find(self, image: Input) -> Input:
+        if self._single is not None:
             return self._single
         # a.ome.tif also goes with a.png.
         options = self._by_name.get(image.stem) or self._by_name.get(image.stem.removesuffix(".ome"), [])
         options = [one for one in options if one.name == image.name] or options
         options = [one for one in options if one.extension != ".json"] or options
         if not options:
-            pattern = str(self._path).replace(_NAME, image.stem)
+            pattern = self._path.replace(_NAME, image.stem)
             wanted = pattern if self._is_pattern else f"{image.stem}.* in {self._path}"
             raise ImageError(f"it has no {self._role}: there is no {wanted}")
         if len(options) > 1:
             raise ImageError(f"its {self._role} may be {' or '.join(sorted(one.path for one in options))}; keep one")
-        if self._role == "truth" and options[0].extension in VECTOR_EXTENSIONS:
+        if ROLES[self._role].has_classes and options[0].extension in VECTOR_EXTENSIONS:
             return options[0]._replace(classes=self._class_names)
         return options[0]
 
@@ -87,7 +91,7 @@ class Partners:
     def others(self, inputs: Iterable[Input]) -> list[Input]:
         """The inputs but for those that a pattern makes the partner of another, as a_mask.png is of a.png."""
         inputs = list(inputs)
-        if self.folder is None or not self._is_pattern:
+        if not self._is_pattern:
             return inputs
         taken = {
             partner.location

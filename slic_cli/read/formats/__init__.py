@@ -11,36 +11,51 @@ from slic_cli.errors import ImageError
 
 
 class Format(NamedTuple):
-    """`signature` is a regular expression for the first bytes of a file."""
+    """`signature` is a regular expression for the first bytes of a file.
+
+    has_series      whether the module itself picks among a file's images
+    takes_sidecars  whether GDAL may find a place, nodata or a mask for it in other files
+    """
 
     module: str
     signature: bytes
     extensions: str
+    has_series: bool = False
+    takes_sidecars: bool = False
 
 
+GDAL = Format(
+    "gdal", rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51|EHFA_HEADER_TAG|[^\0]*<VRTDataset", "jp2 j2k vrt", has_series=True
+)
+# Some DICOM files also begin like a TIFF, so this comes before it.
+_MEDICAL = Format(
+    "medical", rb".{128}DICM|NRRD000|(\w+ *=[^\n]*\n)*NDims *=", "dcm dicom ima nrrd nhdr mha mhd", has_series=True
+)
 FORMATS = (
-    Format("png", rb"\x89PNG", "png apng"),
-    Format("jpeg", rb"\xff\xd8\xff", "jpg jpeg jpe jfif mpo"),
-    # Some DICOM files also begin like a TIFF.
-    Format("medical", rb".{128}DICM|NRRD000|(\w+ *=[^\n]*\n)*NDims *=", "dcm dicom ima nrrd nhdr mha mhd"),
-    Format("tiff", rb"II[*+]\0|MM\0[*+]", "tif tiff btf tf2 tf8 svs ndpi scn qptiff"),
-    Format("arrays", rb"\x93NUMPY|PK\x03\x04.{26}[^\0]{1,200}?\.npy", "npy"),
-    Format("nifti", rb"\x1f\x8b|.{344}n\+1\0|.{4}n\+2\0", "nii nii.gz"),
-    Format("gdal", rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51|EHFA_HEADER_TAG|[^\0]*<VRTDataset", "jp2 j2k vrt"),
-    Format("heic", rb".{4}ftyp(?!.{0,28}avi[fs])(hei[cxms]|hev[cx]|mif1|msf1)", "heic heif hif"),
+    Format("png", rb"\x89PNG", "png apng", takes_sidecars=True),
+    Format("jpeg", rb"\xff\xd8\xff", "jpg jpeg jpe jfif mpo", takes_sidecars=True),
+    _MEDICAL,
     Format(
-        "pictures",
-        rb"BM|GIF8|P[1-6f]\s|RIFF.{4}WEBP|.{4}ftyp.{0,28}avi[fs]",
-        "webp avif bmp gif pnm pbm pgm ppm",
+        "tiff", rb"II[*+]\0|MM\0[*+]", "tif tiff btf tf2 tf8 svs ndpi scn qptiff", has_series=True, takes_sidecars=True
     ),
+    Format("arrays", rb"\x93NUMPY|PK\x03\x04.{26}[^\0]{1,200}?\.npy", "npy", has_series=True),
+    Format("nifti", rb"\x1f\x8b|.{344}n\+1\0|.{4}n\+2\0", "nii nii.gz"),
+    GDAL,
+    Format("heic", rb".{4}ftyp(?!.{0,28}avi[fs])(hei[cxms]|hev[cx]|mif1|msf1)", "heic heif hif"),
+    Format("pictures", rb"BM|GIF8|P[1-6f]\s|RIFF.{4}WEBP", "webp bmp gif pnm pbm pgm ppm", takes_sidecars=True),
+    Format("pictures", rb".{4}ftyp.{0,28}avi[fs]", "avif"),
     Format("bsds", rb"MATLAB", ""),
 )
 EXTENSIONS = frozenset(f".{ending}" for row in FORMATS for ending in row.extensions.split())
 # Raw bytes, which are an image if a .hdr lies beside them.
 RAW_EXTENSIONS = ("", ".raw", ".img", ".dat", ".bin", ".bsq", ".bil", ".bip", ".envi")
 VECTOR_EXTENSIONS = (".geojson", ".json", ".gpkg", ".shp")
-# The module for each kind of input that is a folder.
-FOLDER_FORMATS = {"store": "ome_zarr", "stack": "band_files", "series": "medical"}
+# For each kind of input that is a folder.
+FOLDER_FORMATS = {
+    "store": Format("ome_zarr", b"", "", has_series=True),
+    "stack": Format("band_files", b"", "", has_series=True),
+    "series": _MEDICAL,
+}
 
 _BIOFORMATS = "convert it to OME-TIFF with Bio-Formats' bfconvert"
 _GDAL = "convert it to GeoTIFF with gdal_translate"
@@ -70,14 +85,14 @@ _OTHERS = (
     (rb".{4}ftyp|RIFF.{4}AVI |\x1a\x45\xdf\xa3", "a video", "extract its frames with ffmpeg"),
     (rb"PK\x03\x04|.{257}ustar", "an archive", "give it as an argument, named .zip or .tar"),
 )
-_SIGNATURES = [(re.compile(row.signature, re.DOTALL).match, row.module) for row in FORMATS]
+_SIGNATURES = [(re.compile(row.signature, re.DOTALL).match, row) for row in FORMATS]
 
 
-def module_for(head: bytes) -> str:
-    """The module that reads a file which starts with these bytes."""
-    for matches, module in _SIGNATURES:
+def format_of(head: bytes) -> Format:
+    """The format of a file which starts with these bytes."""
+    for matches, row in _SIGNATURES:
         if matches(head):
-            return module
+            return row
     for signature, what, remedy in _OTHERS:
         if re.match(signature, head, re.DOTALL):
             raise ImageError(f"it is {what}, which slic does not read as an image: {remedy}")

@@ -7,11 +7,13 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from slic_cli.box import Box
 from slic_cli.errors import ImageError
-from slic_cli.raster import Array, Window
+from slic_cli.raster import Array, Raster
 from slic_cli.read.file import File, read_rows
 from slic_cli.read.find.archives import data_offset, open_member, zip_members
-from slic_cli.read.header import Block, Header, Reader
+from slic_cli.read.header import Header, Reader
+from slic_cli.read.placement import Placement
 from slic_cli.read.request import Axes, Request, name_bare_axes
 
 
@@ -25,7 +27,7 @@ class _Layout(NamedTuple):
 
 
 def open_image(file: File, request: Request) -> Reader:
-    read: Callable[[int, tuple[int, ...], np.dtype[Any], Window], Array] = file.read_array
+    read: Callable[[int, tuple[int, ...], np.dtype[Any], Box], Array] = file.read_array
     start, size, compressed = 0, file.size, file.data is None and file.on_disk is None
     if file.head.startswith(b"PK"):
         archive = file.seekable()
@@ -50,13 +52,13 @@ def open_image(file: File, request: Request) -> Reader:
     if layout.offset + math.prod(layout.shape) * layout.dtype.itemsize > size:
         raise ImageError("the file is truncated; copy it again")
 
-    def fetch(box: Window) -> Array:
+    def fetch(box: Box) -> Array:
         if layout.is_fortran:
-            return read(start + layout.offset, layout.shape[::-1], layout.dtype, box[::-1]).T
+            return read(start + layout.offset, layout.shape[::-1], layout.dtype, Box(box[::-1])).T
         return read(start + layout.offset, layout.shape, layout.dtype, box)
 
     # Each window of a compressed array would unpack it from its start.
-    return bare_reader("npy", layout.shape, layout.dtype, None if compressed else (1,) * 4, fetch, request)
+    return bare_reader(layout.shape, layout.dtype, None if compressed else (1,) * 4, fetch, request, ".npy")
 
 
 def _read_layout(stream: BinaryIO) -> _Layout:
@@ -66,23 +68,24 @@ def _read_layout(stream: BinaryIO) -> _Layout:
 
 
 def bare_reader(
-    name: str,
     shape: tuple[int, ...],
     dtype: np.dtype[Any],
     chunks: tuple[int, ...] | None,
-    fetch: Callable[[Window], Array],
+    fetch: Callable[[Box], Array],
     request: Request,
+    frames_as: str | None = None,
 ) -> Reader:
-    """The reader of an array that says nothing about its axes or its bands."""
+    """The reader of an array that says nothing about its axes or its bands. Labels of frames are `frames_as`."""
     axes = Axes(name_bare_axes(shape, request), shape, request)
     header = Header(
-        name,
         axes.shape,
         axes.bands,
         dtype.newbyteorder("="),
         is_rgb=axes.bands in (3, 4),
         frames=axes.frames,
+        stored_pixels=axes.stored_pixels,
+        placement=Placement(labels_as=frames_as if axes.frames else None),
         chunks=chunks and axes.of(chunks),
         guess_alpha=axes.bands in (2, 4),
     )
-    return Reader(header, lambda window: Block(axes.read(fetch, window)), axes.stored_pixels)
+    return header, lambda box: Raster(axes.read(fetch, box))

@@ -1,16 +1,16 @@
 """--stack: one image whose bands are files. Georeferenced bands of several resolutions are brought to the finest."""
 
 from collections import Counter
-from collections.abc import Callable
 
 import numpy as np
 
+from slic_cli.box import Box
 from slic_cli.errors import ImageError
-from slic_cli.raster import Window, describe, is_nodata
+from slic_cli.raster import Raster, describe, is_nodata
 from slic_cli.read import regrid
 from slic_cli.read.file import File
 from slic_cli.read.find.inputs import locate, split_extension
-from slic_cli.read.header import Block, Header, Reader, shape_of
+from slic_cli.read.header import Header, Read, Reader
 from slic_cli.read.request import Request
 from slic_cli.read.source import Source
 
@@ -27,8 +27,8 @@ def open_image(file: File, request: Request) -> Reader:
     kept = [[band for band in range(header.bands) if band != header.alpha] for header in headers]
     count, dtype = sum(map(len, kept)), np.result_type(*(header.dtype for header in headers))
 
-    def read(window: Window) -> Block:
-        pixels, missing, start = np.empty((*shape_of(window), count), dtype), None, 0
+    def read(window: Box) -> Raster:
+        pixels, missing, start = np.empty((*window.shape, count), dtype), None, 0
         for header, bands, read_part in zip(headers, kept, readers, strict=True):
             block, into = read_part(window), slice(start, start := start + len(bands))
             chosen = slice(None) if header.alpha is None else bands
@@ -43,7 +43,7 @@ def open_image(file: File, request: Request) -> Reader:
                 if flags is not None and flags.any():
                     missing = np.zeros(pixels.shape, bool) if missing is None else missing
                     missing[..., into] |= flags
-        return Block(pixels, missing=missing)
+        return Raster(pixels, missing=missing)
 
     names: list[str] = []
     scales: list[float] = []
@@ -55,12 +55,13 @@ def open_image(file: File, request: Request) -> Reader:
         offsets += header.offsets or [0.0] * len(bands)
     is_scaled = any(header.scales for header in headers)
     stacked = Header(
-        "stack",
         finest.shape,
         count,
         dtype,
         frames=finest.frames,
         chunks=finest.chunks if all(header.chunks for header in headers) else None,
+        is_slow=any(header.is_slow for header in headers),
+        is_settled=True,
         may_have_gaps=any(header.may_have_gaps or header.shape != finest.shape for header in headers),
         placement=finest.placement,
         band_names=tuple(names),
@@ -68,7 +69,7 @@ def open_image(file: File, request: Request) -> Reader:
         offsets=tuple(offsets) if is_scaled else None,
         levels=finest.levels[: min(len(header.levels) for header in headers)],
     )
-    return Reader(stacked, read)
+    return stacked, read
 
 
 def _finest_of_one_scene(headers: list[Header], leaves: tuple[str, ...]) -> Header:
@@ -90,12 +91,12 @@ def _finest_of_one_scene(headers: list[Header], leaves: tuple[str, ...]) -> Head
 
 
 def _same_scene(one: Header, other: Header) -> bool:
-    if regrid.is_placed(one) and regrid.is_placed(other) and one.frames is None and other.frames is None:
+    if one.placement.has_map_grid and other.placement.has_map_grid and one.frames is None and other.frames is None:
         return regrid.same_ground(one, other)
-    return one.extent == other.extent and regrid.is_placed(one) == regrid.is_placed(other)
+    return one.extent == other.extent and one.placement.has_map_grid == other.placement.has_map_grid
 
 
-def _on_grid(source: Source, target: Header) -> Callable[[Window], Block]:
-    if not regrid.is_placed(target) or target.frames is not None:
+def _on_grid(source: Source, target: Header) -> Read:
+    if not target.placement.has_map_grid or target.frames is not None:
         return source.read
     return regrid.by_coordinates(source.read, source.header, target)

@@ -3,9 +3,10 @@
 import numpy as np
 
 from slic_cli.errors import ImageError
+from slic_cli.raster import Raster
 from slic_cli.read.file import File
 from slic_cli.read.guard import quiet
-from slic_cli.read.header import Block, Header, Reader
+from slic_cli.read.header import Header, Reader
 from slic_cli.read.request import Request
 
 
@@ -19,4 +20,4 @@ def open_image(file: File, request: Request) -> Reader:
     if "groundTruth" not in contents:
         raise ImageError("it has no groundTruth, as BSDS files have")
     maps = np.stack([one["Segmentation"][0, 0] for one in contents["groundTruth"].ravel()], axis=-1)
-    return Reader(Header("bsds", maps.shape[:2], maps.shape[2], maps.dtype), lambda _: Block(maps))
+    return Header(maps.shape[:2], maps.shape[2], maps.dtype, is_annotations=True), lambda _: Raster(maps)

@@ -8,14 +8,15 @@ import numpy as np
 import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
 
+from slic_cli.box import Box
 from slic_cli.errors import ImageError
-from slic_cli.raster import Array, Window, is_nodata
+from slic_cli.raster import Array, Raster, is_nodata
 from slic_cli.read import projection
 from slic_cli.read.file import File
 from slic_cli.read.find import references
 from slic_cli.read.find.inputs import has_header_file
 from slic_cli.read.guard import quiet
-from slic_cli.read.header import Block, Header, Reader, shape_of
+from slic_cli.read.header import Header, Reader
 from slic_cli.read.request import Request
 
 # No other driver may try a file: some of them reach the network.
@@ -40,6 +41,15 @@ def open_image(file: File, request: Request) -> Reader:
         level = _open(file, path, drivers, OVERVIEW_LEVEL=request.level - 1) if request.level else dataset
         levels[request.level] = level.shape
         return _reader(dataset, level, tuple(levels) if factors else (), request)
+
+
+def with_sidecars(reader: Reader, file: File, request: Request) -> Reader:
+    """GDAL's reading of a flat picture, if its side-cars give it a place, a nodata value, a mask or overviews."""
+    if len(reader[0].extent) > 2 or reader[0].placement.tiff_dialect is not None:
+        return reader
+    found, read = open_image(file, request)
+    says_more = found.placement.is_georeferenced or found.nodata is not None or found.may_have_gaps or found.levels
+    return (found, read) if says_more else reader
 
 
 def _path_and_drivers(file: File) -> tuple[Any, list[str]]:
@@ -97,14 +107,14 @@ def _reader(dataset: Any, level: Any, levels: tuple[tuple[int, ...], ...], reque
     colors = _palette(dataset) if kinds[0] == ColorInterp.palette and count == 1 else None
     expand = colors is not None and not request.indices
 
-    def read(window: Window) -> Block:
+    def read(window: Box) -> Raster:
         box = tuple((part.start, part.stop) for part in window)
         with projection.environment():
-            pixels = _read_bands(level, box, np.empty((*shape_of(window), count), dtype))
+            pixels = _read_bands(level, box, np.empty((*window.shape, count), dtype))
             valid = level.read_masks(1, window=box) > 0 if has_mask else None
         if colors is not None and expand:
             return _expanded(pixels[..., 0], colors, values[0], valid)
-        return Block(pixels, valid, is_nodata(pixels, dataset.nodatavals) if by_band else None)
+        return Raster(pixels, valid, is_nodata(pixels, dataset.nodatavals) if by_band else None)
 
     names = [name for at, name in enumerate(dataset.descriptions) if at != alpha]
     scales, offsets = (
@@ -113,12 +123,13 @@ def _reader(dataset: Any, level: Any, levels: tuple[tuple[int, ...], ...], reque
     is_scaled = any(scale != 1 for scale in scales) or any(offsets)
     is_bitmap = colors is not None and colors.shape[1] == 2
     header = Header(
-        "gdal",
         level.shape,
         3 if expand and not is_bitmap else count,
         np.dtype("u1") if expand else dtype,
         is_rgb=(expand and not is_bitmap) or kinds[:3] == _RGB,
         chunks=None if dataset.driver in _READ_WHOLE else tuple(level.block_shapes[0]),
+        is_slow=dataset.driver == "JP2OpenJPEG",
+        is_settled=True,
         may_have_gaps=has_mask
         or by_band
         or (colors is not None and (values[0] is not None or not colors[:, -1].all())),
@@ -132,7 +143,7 @@ def _reader(dataset: Any, level: Any, levels: tuple[tuple[int, ...], ...], reque
         palette=None if colors is None or expand or is_bitmap else colors[:, :3],
         lossy=dataset.driver == "JPEG" or "JPEG" in dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", ""),
     )
-    return Reader(header, read)
+    return header, read
 
 
 def _read_bands(dataset: Any, box: tuple[tuple[int, int], ...], pixels: Array) -> Array:
@@ -155,9 +166,9 @@ def _palette(dataset: Any) -> Array:
     return colors[:, 2:] if is_bitmap else colors
 
 
-def _expanded(indices: Array, colors: Array, nodata: float | None, valid: Array | None) -> Block:
+def _expanded(indices: Array, colors: Array, nodata: float | None, valid: Array | None) -> Raster:
     """The colours of a palette image, whose nodata value is an index."""
     shown = colors[:, -1].take(indices, mode="clip") > 0
     if nodata is not None:
         shown &= indices != nodata
-    return Block(colors[:, :-1].take(indices, axis=0, mode="clip"), shown if valid is None else shown & valid)
+    return Raster(colors[:, :-1].take(indices, axis=0, mode="clip"), shown if valid is None else shown & valid)

@@ -13,16 +13,16 @@ from typing import Any
 import numpy as np
 
 from slic_cli.errors import ImageError
-from slic_cli.raster import Array
+from slic_cli.raster import Array, Raster
 from slic_cli.read.file import File
 from slic_cli.read.find.dicom_series import Slice, read_slice, simpleitk
 from slic_cli.read.find.references import REFERRING_EXTENSIONS
-from slic_cli.read.header import Block, Container, Geometry, Header, Reader
+from slic_cli.read.header import Header, Reader
+from slic_cli.read.placement import affine, in_patient
 from slic_cli.read.request import Axes, Request
-from slic_cli.read.units import measured
 
 # For each container: its name, ITK's reader, and the extension that the reader expects.
-_KINDS: dict[Container, tuple[str, str, str]] = {
+_KINDS: dict[str, tuple[str, str, str]] = {
     "dicom": ("DICOM", "GDCMImageIO", ".dcm"),
     "nrrd": ("NRRD", "NrrdImageIO", ".nrrd"),
     "metaimage": ("MetaImage", "MetaImageIO", ".mha"),
@@ -48,15 +48,14 @@ def _plain_errors() -> Iterator[None]:
 
 
 def _open_file(file: File, request: Request) -> Reader:
-    container: Container = "dicom" if file.head[128:132] == b"DICM" else "metaimage"
+    container = "dicom" if file.head[128:132] == b"DICM" else "metaimage"
     container = "nrrd" if file.head.startswith(b"NRRD") else container
     name, _, extension = _KINDS[container]
     simpleitk(name)
     described = _described(_usable_path(file, extension), container)
     request.pick_series([""], [described.GetSize()[::-1]], [0])
-    geometry = Geometry(described.GetOrigin(), described.GetSpacing(), described.GetDirection())
     unit = _unit(described, container, file.head)
-    return _reader([described], described.GetSize(), geometry, container, unit, request)
+    return _reader([described], described.GetSize(), described.GetSpacing(), container, unit, request)
 
 
 def _usable_path(file: File, extension: str) -> str:
@@ -72,7 +71,7 @@ def _usable_path(file: File, extension: str) -> str:
     return path
 
 
-def _described(path: str, container: Container) -> Any:
+def _described(path: str, container: str) -> Any:
     reader = simpleitk(_KINDS[container][0]).ImageFileReader()
     reader.SetImageIO(_KINDS[container][1])
     reader.SetFileName(path)
@@ -85,7 +84,7 @@ def _described(path: str, container: Container) -> Any:
     return reader
 
 
-def _unit(described: Any, container: Container, head: bytes) -> str | None:
+def _unit(described: Any, container: str, head: bytes) -> str | None:
     if container == "dicom":
         stated = any(map(described.HasMetaDataKey, _SPACING_TAGS)) or set(described.GetSpacing()[:2]) != {1}
         return "mm" if stated else None
@@ -121,8 +120,7 @@ def _open_series(file: File, request: Request) -> Reader:
     described = [_described(one.location, "dicom") for one in slices]
     if len({one.GetSize() for one in described}) > 1:
         raise ImageError("its slices differ in size, so they are no volume: give them as separate files")
-    geometry = Geometry(first.GetOrigin(), spacing, first.GetDirection())
-    return _reader(described, size, geometry, "dicom", "mm", request)
+    return _reader(described, size, spacing, "dicom", "mm", request)
 
 
 def _contents(location: str) -> bytes:
@@ -133,8 +131,8 @@ def _contents(location: str) -> bytes:
 def _reader(
     files: list[Any],
     size: tuple[int, ...],
-    geometry: Geometry,
-    container: Container,
+    spacing: tuple[float, ...],
+    container: str,
     unit: str | None,
     request: Request,
 ) -> Reader:
@@ -155,23 +153,22 @@ def _reader(
             parts = [itk.GetArrayFromImage(one.Execute()) for one in files]
         return np.asarray(parts[0] if len(parts) == 1 else np.concatenate(parts), dtype).reshape(shape)
 
-    sizes = [
-        geometry.spacing[0] if letter == "T" else size
-        for letter, size in zip(letters, geometry.spacing[::-1], strict=True)
-    ]
+    sizes = [spacing[0] if letter == "T" else size for letter, size in zip(letters, spacing[::-1], strict=True)]
+    steps = np.reshape(first.GetDirection(), (len(size), -1)) * spacing
+    matrix = affine(steps[:3, :3], first.GetOrigin()[:3])  # a fourth axis is time
     is_color = _tag(first, _PHOTOMETRIC).startswith(("RGB", "YBR", "PALETTE")) or (
         container != "dicom" and dtype == np.uint8
     )
     header = Header(
-        "medical",
         axes.shape,
         bands,
         dtype,
         is_rgb=bands == 3 and is_color,
         frames=axes.frames,
-        placement=measured(container, axes.of(sizes), unit, geometry=_spatial_part(geometry)),
+        stored_pixels=axes.stored_pixels,
+        placement=in_patient(axes.of(sizes), unit, matrix, matrix, labels_as=".nrrd"),
     )
-    return Reader(header, lambda window: Block(axes.read(lambda box: decoded()[box], window)), axes.stored_pixels)
+    return header, lambda box: Raster(axes.read(lambda stored: decoded()[stored], box))
 
 
 def _pixel_types(files: list[Any]) -> set[int]:
@@ -180,11 +177,3 @@ def _pixel_types(files: list[Any]) -> set[int]:
 
 def _tag(described: Any, key: str) -> str:
     return str(described.GetMetaData(key)).strip() if described.HasMetaDataKey(key) else ""
-
-
-def _spatial_part(geometry: Geometry) -> Geometry:
-    """Without the fourth axis, which is time."""
-    if len(geometry.origin) <= 3:
-        return geometry
-    direction = np.reshape(geometry.direction, (4, 4))[:3, :3]
-    return Geometry(geometry.origin[:3], geometry.spacing[:3], tuple(direction.ravel().tolist()))

@@ -6,16 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from slic_cli.box import Box
 from slic_cli.errors import ImageError
-from slic_cli.raster import Array, Window
+from slic_cli.raster import Array, Raster
 from slic_cli.read.file import File, read_rows
 from slic_cli.read.guard import quiet
-from slic_cli.read.header import Block, Header, Reader
+from slic_cli.read.header import Header, Reader
+from slic_cli.read.placement import in_patient
 from slic_cli.read.request import Axes, Request
-from slic_cli.read.units import measured
 
 # By the low three bits of xyzt_units. Every viewer takes a file that does not say for millimetres.
 _UNITS = {1: "m", 3: "µm"}
+# NIfTI's first two axes point to the right and the front, and a placement's the other way.
+_FROM_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
 def open_image(file: File, request: Request) -> Reader:
@@ -35,7 +38,7 @@ def open_image(file: File, request: Request) -> Reader:
         raise ImageError("the file is truncated; copy it again")
     axes = Axes(letters, shape, request)
 
-    def fetch(box: Window) -> Array:
+    def fetch(box: Box) -> Array:
         if compressed:
             # One row for each volume, so that only the time points that are asked for are kept.
             rows = [_volumes(stream, offset, shape, dtype, vector, box) for vector in range(shape[0])]
@@ -47,26 +50,28 @@ def open_image(file: File, request: Request) -> Reader:
         return values * np.float64(slope) + np.float64(intercept) if is_scaled else values
 
     across, down, deep = np.linalg.norm(described.get_best_affine()[:3, :3], axis=0).round(9).tolist()
+    sizes = axes.of((1, across, deep, down, across))
+    matrix = described.get_best_affine() if described["sform_code"] or described["qform_code"] else np.eye(4)
     described.set_slope_inter(None, None)
     described.set_data_offset(0)
     described.extensions.clear()
     unit = _UNITS.get(int(described["xyzt_units"]) & 7, "mm")
     header = Header(
-        "nifti",
         axes.shape,
         axes.bands,
         np.dtype("f8") if is_scaled else dtype.newbyteorder("="),
         is_rgb=bool(colors),
         frames=axes.frames,
         chunks=None if compressed else (1,) * len(axes.shape),
-        placement=measured("nifti", axes.of((1, across, deep, down, across)), unit, nifti=described),
+        stored_pixels=axes.stored_pixels,
+        placement=in_patient(sizes, unit, _FROM_RAS @ matrix, matrix, labels_as=".nii.gz", nifti=described),
         alpha=3 if colors == 4 else None,
     )
-    return Reader(header, lambda window: Block(axes.read(fetch, window)), axes.stored_pixels)
+    return header, lambda box: Raster(axes.read(fetch, box))
 
 
-def _volumes(stream: Any, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any], vector: int, box: Window) -> Array:
-    return read_rows(stream, offset + vector * math.prod(shape[1:]) * dtype.itemsize, shape[1:], dtype, box[1:])
+def _volumes(stream: Any, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any], vector: int, box: Box) -> Array:
+    return read_rows(stream, offset + vector * math.prod(shape[1:]) * dtype.itemsize, shape[1:], dtype, Box(box[1:]))
 
 
 def _read_header(stream: Any) -> Any:

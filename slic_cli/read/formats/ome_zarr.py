@@ -7,11 +7,13 @@ import numpy as np
 import zarr
 
 from slic_cli.errors import ImageError
+from slic_cli.raster import Raster
 from slic_cli.read.file import File
 from slic_cli.read.formats.arrays import bare_reader
-from slic_cli.read.header import Block, Header, Reader, level_scale
+from slic_cli.read.header import Header, Reader
+from slic_cli.read.placement import affine, level_scale, measured
 from slic_cli.read.request import SIDE_IMAGE, Axes, Request
-from slic_cli.read.units import conversion, measured
+from slic_cli.units import conversion
 
 _LETTERS = {"time": "T", "channel": "C"}
 _RGB = (["FF0000", "00FF00", "0000FF"], ["R", "G", "B"], ["RED", "GREEN", "BLUE"])
@@ -21,7 +23,7 @@ def open_image(file: File, request: Request) -> Reader:
     root: Any = zarr.open(zarr.storage.LocalStore(Path(file.input.location), read_only=True), mode="r")
     if isinstance(root, zarr.Array):
         request.pick_series([""], [root.shape], [0])
-        return bare_reader("zarr", root.shape, root.dtype, root.chunks, lambda box: np.asarray(root[box]), request)
+        return bare_reader(root.shape, root.dtype, root.chunks, lambda box: np.asarray(root[tuple(box)]), request)
     images = _images(root)
     if not images:
         raise ImageError("it is a Zarr group that holds no OME image: give the folder of one image or array in it")
@@ -62,27 +64,28 @@ def _reader(group: Any, scales: dict[str, Any], request: Request) -> Reader:
     # A time axis that is read as depth has no length.
     spacing = [(sizes * to_unit)[letters.index("X") if letters[at] == "T" else at] for at in axes.spatial]
     placement = measured(
-        "zarr",
         spacing,
         unit,
         scale=level_scale(levels[0], axes.shape),
-        origin=axes.of((origin * to_unit).tolist()),
-        zarr_version="0.5" if array.metadata.zarr_format == 3 else "0.4",
+        space="stage",
+        matrix=affine(np.diag(spacing[::-1]), axes.of((origin * to_unit).tolist())[::-1]),
+        labels_as=".ome.zarr",
+        tiff_dialect="ome",
     )
 
     channels = _attributes(group).get("omero", {}).get("channels", [])
     names, colors = ([str(one.get(key) or "") for one in channels] for key in ("label", "color"))
     is_rgb = array.dtype == np.uint8 and any([word.upper() for word in words] in _RGB for words in (names, colors))
     header = Header(
-        "zarr",
         axes.shape,
         axes.bands,
         array.dtype.newbyteorder("="),
         is_rgb=is_rgb and axes.bands == 3,
         frames=axes.frames,
+        stored_pixels=axes.stored_pixels,
         chunks=axes.of(array.chunks),
         placement=placement,
         band_names=tuple(names) if len(names) == axes.bands and all(names) else None,
         levels=levels,
     )
-    return Reader(header, lambda window: Block(axes.read(array.__getitem__, window)), axes.stored_pixels)
+    return header, lambda box: Raster(axes.read(lambda stored: array[tuple(stored)], box))

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from slic_cli.raster import Array, Window
+from slic_cli.box import Box
+from slic_cli.raster import Array, Raster
 from slic_cli.read.file import File
 from slic_cli.read.guard import quiet
-from slic_cli.read.header import Block, Header, Reader
+from slic_cli.read.header import Header, Reader
 from slic_cli.read.request import Axes, Request
 
 _PLUGINS = {b"BM": "Bmp", b"GI": "Gif", b"RI": "WebP", b"\0\0": "Avif"}
@@ -28,7 +29,7 @@ def open_image(file: File, request: Request) -> Reader:
     image = open_with(plugin, data)
     if plugin == "Ppm" and data[:2] in (b"P5", b"P6") and int(data[: image.tile[0][2]].split()[-1]) > 255:
         return _deep_pnm(image, file)
-    return pillow_reader("picture", image, request, orientation_of(image))
+    return pillow_reader(image, request, orientation_of(image))
 
 
 def open_with(plugin: str, data: bytes) -> Any:
@@ -53,12 +54,12 @@ def orientation_of(image: Any) -> int:
     return int(orientation) if orientation in range(1, 9) else 1
 
 
-def picture_header(name: str, shape: tuple[int, ...], bands: int, dtype: Any, **more: Any) -> Header:
+def picture_header(shape: tuple[int, ...], bands: int, dtype: Any, **more: Any) -> Header:
     """The header of grey or RGB, either with or without alpha."""
-    return Header(name, shape, bands, np.dtype(dtype), bands > 2, alpha=None if bands % 2 else bands - 1, **more)
+    return Header(shape, bands, np.dtype(dtype), bands > 2, alpha=None if bands % 2 else bands - 1, **more)
 
 
-def pillow_reader(name: str, image: Any, request: Request, orientation: int) -> Reader:
+def pillow_reader(image: Any, request: Request, orientation: int) -> Reader:
     mode = _viewable_mode(image, request)
     bands = 1 if mode in _DEEP_MODES else len(mode)
     count = getattr(image, "n_frames", 1)
@@ -68,10 +69,10 @@ def pillow_reader(name: str, image: Any, request: Request, orientation: int) -> 
         palette = np.array(image.getpalette(), np.uint8).reshape(-1, 3)
         if axes.frames or len(axes.shape) == 3:
             # Pillow gives a GIF's later frames as colours, so all of them are read that way.
-            return pillow_reader(name, image, request._replace(indices=False), orientation)
+            return pillow_reader(image, request._replace(indices=False), orientation)
     dtype = np.dtype(_DEEP_MODES.get(mode, "?" if mode == "1" else "u1"))
 
-    def fetch(box: Window) -> Array:
+    def fetch(box: Box) -> Array:
         frames = []
         for frame in range(box[0].start, box[0].stop):
             if count > 1:
@@ -81,8 +82,8 @@ def pillow_reader(name: str, image: Any, request: Request, orientation: int) -> 
         return values.reshape(len(frames), image.height, image.width, bands)
 
     more = {"frames": axes.frames, "orientation": orientation, "palette": palette}
-    header = picture_header(name, axes.shape, bands, dtype, **more)
-    return Reader(header, lambda window: Block(axes.read(fetch, window)), axes.stored_pixels)
+    header = picture_header(axes.shape, bands, dtype, stored_pixels=axes.stored_pixels, **more)
+    return header, lambda box: Raster(axes.read(fetch, box))
 
 
 def _viewable_mode(image: Any, request: Request) -> str:
@@ -94,5 +95,7 @@ def _viewable_mode(image: Any, request: Request) -> str:
 def _deep_pnm(image: Any, file: File) -> Reader:
     """A binary PNM with two bytes to each value, which Pillow would rescale."""
     shape = image.height, image.width, len(image.getbands())
-    header = picture_header("picture", shape[:2], shape[2], "u2")
-    return Reader(header, lambda window: Block(file.read_array(image.tile[0][2], shape, np.dtype(">u2"), window)))
+    header = picture_header(shape[:2], shape[2], "u2")
+    return header, lambda box: Raster(
+        file.read_array(image.tile[0][2], shape, np.dtype(">u2"), Box((*box, slice(0, shape[2]))))
+    )

@@ -6,9 +6,10 @@ import imagecodecs
 import numpy as np
 
 from slic_cli.errors import ImageError
+from slic_cli.raster import Raster
 from slic_cli.read.file import File
 from slic_cli.read.formats.pictures import open_with, orientation_of, picture_header, pillow_reader
-from slic_cli.read.header import Block, Reader
+from slic_cli.read.header import Reader
 from slic_cli.read.request import Request
 
 _PALETTE = 3
@@ -25,10 +26,10 @@ def open_image(file: File, request: Request) -> Reader:
     orientation = _orientation(data[kinds[b"eXIf"]][8:-4]) if b"eXIf" in kinds else 1
     if b"acTL" in kinds or (request.indices and (bits < 8 or color_type == _PALETTE or b"tRNS" in kinds) and bits < 16):
         essential = b"".join([data[:8], *(data[span] for kind, span in chunks if kind not in _NOTES)])
-        return pillow_reader("png", open_with("Png", essential), request, orientation)
+        return pillow_reader(open_with("Png", essential), request, orientation)
     bands = _BANDS[color_type] + (b"tRNS" in kinds and color_type <= _PALETTE)
-    header = picture_header("png", (height, width), bands, "u2" if bits == 16 else "u1", orientation=orientation)
-    return Reader(header, lambda _: Block(np.asarray(imagecodecs.png_decode(data)).reshape(height, width, -1)))
+    header = picture_header((height, width), bands, "u2" if bits == 16 else "u1", orientation=orientation)
+    return header, lambda _: Raster(np.asarray(imagecodecs.png_decode(data)).reshape(height, width, -1))
 
 
 def _chunks(data: bytes) -> list[tuple[bytes, slice]]:

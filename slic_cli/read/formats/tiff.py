@@ -9,13 +9,15 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC
 
+from slic_cli.box import Box
 from slic_cli.errors import ImageError
-from slic_cli.raster import Array, Window
+from slic_cli.raster import Array, Raster
 from slic_cli.read.file import File
 from slic_cli.read.formats import tiff_metadata
 from slic_cli.read.formats.tiff_colors import colors_of
 from slic_cli.read.formats.tiff_pixels import SeriesPixels, check_complete
-from slic_cli.read.header import Block, Header, Reader, level_scale
+from slic_cli.read.header import Header, Reader
+from slic_cli.read.placement import level_scale
 from slic_cli.read.request import FRAMES_ADVICE, SIDE_IMAGE, Axes, Request, list_series, name_bare_axes
 
 _ORIENTATION, _NODATA = 274, 42113
@@ -44,13 +46,14 @@ def open_image(file: File, request: Request) -> Reader:
     if is_flat and series.kind not in ("ome", "imagej") and (has_gdal_tags or _needs_gdal(tiff, page)):
         check_complete(tiff, series)
         return _through_gdal(file, request._replace(series=None), page)
-    reader = _reader(file, tiff, images, request)
+    header, read = _reader(file, tiff, images, request)
     if not has_gdal_tags:
-        return reader
-    described = _through_gdal(file, request._replace(series=None, level=0), first).header
-    is_placed = described.placement.geo is not None and len(reader.header.shape) == 2 and not request.level
-    placement = described.placement if is_placed else reader.header.placement
-    return reader._replace(header=replace(reader.header, placement=placement, nodata=described.nodata))
+        return header, read
+    described, _ = _through_gdal(file, request._replace(series=None, level=0), first)
+    is_placed = described.placement.is_georeferenced and len(header.shape) == 2 and not request.level
+    return replace(
+        header, placement=described.placement if is_placed else header.placement, nodata=described.nodata
+    ), read
 
 
 def _needs_gdal(tiff: Any, page: Any) -> bool:
@@ -67,11 +70,9 @@ def _needs_gdal(tiff: Any, page: Any) -> bool:
 def _through_gdal(file: File, request: Request, page: Any) -> Reader:
     from slic_cli.read.formats import gdal  # slow to import
 
-    reader = gdal.open_image(file, request)
+    header, read = gdal.open_image(file, request)
     # Georeferencing describes the pixels as they are stored.
-    if reader.header.placement.geo is None and (orientation := _orientation(page)) != 1:
-        return reader._replace(header=replace(reader.header, orientation=orientation))
-    return reader
+    return header if header.placement.is_georeferenced else replace(header, orientation=_orientation(page)), read
 
 
 def _orientation(page: Any) -> int:
@@ -127,28 +128,28 @@ def _reader(file: File, tiff: Any, images: list[Any], request: Request) -> Reade
     axes = Axes("I" + letters, (len(levels), *series.shape), request)
     colors = colors_of(tiff, page, axes.bands, request)
 
-    def fetch(box: Window) -> Array:
-        blocks = [part.read(box[1:]) for part in parts[box[0]]]
+    def fetch(box: Box) -> Array:
+        blocks = [part.read(Box(box[1:])) for part in parts[box[0]]]
         return blocks[0][None] if len(blocks) == 1 else np.stack(blocks)
 
-    find_gaps: Callable[[Window], Array] | None = None
+    find_gaps: Callable[[Box], Array] | None = None
     if tiff_metadata.is_slide(tiff) and colors.is_rgb and axes.stored_pixels == math.prod(axes.shape[-2:]):
         find_gaps = parts[0].scanned_area()
 
-    def read(window: Window) -> Block:
-        return Block(colors.convert(axes.read(fetch, window)), find_gaps and find_gaps(window))
+    def read(window: Box) -> Raster:
+        return Raster(colors.convert(axes.read(fetch, window)), find_gaps and find_gaps(window))
 
     shapes = tuple(axes.of((1, *one.shape)) for one in pyramid if one.ndim == series.ndim)
     chunks = parts[0].chunks
     is_small = chunks is not None and math.prod(chunks) * series.dtype.itemsize <= _LARGEST_CHUNK_BYTES
     number = next(at for at, one in enumerate(tiff.series) if one is images[0])
     header = Header(
-        "tiff",
         axes.shape,
         colors.bands,
         colors.dtype,
         is_rgb=colors.is_rgb,
         frames=axes.frames,
+        stored_pixels=axes.stored_pixels,
         chunks=axes.of((1, *chunks)) if chunks and is_small else None,
         may_have_gaps=find_gaps is not None,
         placement=tiff_metadata.placement(tiff, number, len(axes.shape), level_scale(shapes[0], axes.shape)),
@@ -160,4 +161,4 @@ def _reader(file: File, tiff: Any, images: list[Any], request: Request) -> Reade
         palette=colors.palette,
         lossy=page.compression == COMPRESSION.JPEG,
     )
-    return Reader(header, read, axes.stored_pixels)
+    return header, read

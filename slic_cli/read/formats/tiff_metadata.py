@@ -2,12 +2,13 @@
 
 import math
 import re
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 from xml.etree import ElementTree
 
-from slic_cli.read.header import Container, Placement, Sizes
-from slic_cli.read.units import conversion, measured
+from slic_cli.read.placement import Placement, Sizes, measured
+from slic_cli.units import conversion
 
 _MICRONS_IN_RESOLUTION_UNIT = {2: 25_400.0, 3: 10_000.0, 4: 1000.0, 5: 1.0}
 # Coarser resolutions are those of a screen or a printer, and say nothing of the subject.
@@ -20,13 +21,15 @@ def is_slide(tiff: Any) -> bool:
 
 def placement(tiff: Any, number: int, axes: int, scale: Sizes | None) -> Placement:
     """Of series `number`, at the level that has this `scale`."""
-    container, sizes, unit = _full_size_spacing(tiff, number)
+    dialect, sizes, unit = _full_size_spacing(tiff, number)
     spacing = [size * factor for size, factor in zip(sizes[-axes:], scale or (1,) * axes, strict=True)]
-    return measured(container, spacing, unit, scale=scale)
+    found = measured(spacing, unit, scale=scale, tiff_dialect=dialect)
+    # A slide's labels are drawn over it by position, while a microscope's are opened as an image of their own.
+    return replace(found, labels_as=".tif") if found.metres and (tiff.is_ome or tiff.is_imagej) else found
 
 
-def _full_size_spacing(tiff: Any, number: int) -> tuple[Container, list[float], str | None]:
-    """The container, the (z, y, x) sizes with NaN for what is unknown, and their unit."""
+def _full_size_spacing(tiff: Any, number: int) -> tuple[str | None, list[float], str | None]:
+    """The dialect that outputs keep it in, the (z, y, x) sizes with NaN for what is unknown, and their unit."""
     page = tiff.series[number].keyframe
     across, down = (1 / resolution if resolution else 1.0 for resolution in page.resolution)
     if tiff.is_ome:
@@ -48,10 +51,10 @@ def _full_size_spacing(tiff: Any, number: int) -> tuple[Container, list[float], 
     if is_slide(tiff):
         stated = _slide_microns(tiff, number)
         sizes = stated or [size * microns if is_microscopic else math.nan for size in (down, across)]
-        return "slide", [sizes[1], *sizes], "µm"
+        return "ome", [sizes[1], *sizes], "µm"
     if is_microscopic:
-        return "plain", [math.nan, down * microns, across * microns], "µm"
-    return "plain", [math.nan, down, across], None
+        return None, [math.nan, down * microns, across * microns], "µm"
+    return None, [math.nan, down, across], None
 
 
 def _slide_microns(tiff: Any, number: int) -> list[float] | None:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from slic_cli.box import Box
 from slic_cli.errors import ImageError
-from slic_cli.raster import Array, Window
+from slic_cli.raster import Array
 from slic_cli.read.file import File
-from slic_cli.read.header import shape_of
 
 
 class SeriesPixels:
@@ -39,7 +39,7 @@ class SeriesPixels:
             sizes = {axis: min(self._tile[at], page.shaped[at]) for at, axis in self._inside.items()}
             self.chunks = tuple(sizes.get(axis, 1) for axis in range(series.ndim))
 
-    def read(self, box: Window) -> Array:
+    def read(self, box: Box) -> Array:
         series = self._series
         if series.dataoffset is not None:
             dtype = series.dtype.newbyteorder(series.parent.byteorder)
@@ -48,15 +48,15 @@ class SeriesPixels:
             if self._whole is None:
                 self._whole = series.asarray(maxworkers=1)
             return self._whole[box]
-        inner = tuple(box[self._inside[at]] if at in self._inside else slice(0, 1) for at in range(5))
+        inner = Box(box[self._inside[at]] if at in self._inside else slice(0, 1) for at in range(5))
         numbers = np.arange(len(series)).reshape([series.shape[axis] for axis in self._paging])
         numbers = numbers[tuple(box[axis] for axis in self._paging)].ravel()
-        values = np.empty((len(numbers), *shape_of(inner)), series.dtype)
+        values = np.empty((len(numbers), *inner.shape), series.dtype)
         for number, out in zip(numbers.tolist(), values, strict=True):
             self._read_page(series[number], inner, out)
-        return values.reshape(shape_of(box))
+        return values.reshape(box.shape)
 
-    def _read_page(self, page: Any, box: Window, out: Array) -> None:
+    def _read_page(self, page: Any, box: Box, out: Array) -> None:
         stream, decode = page.parent.filehandle, self._page.decode
         tables = {"jpegtables": page.jpegtables, "jpegheader": self._page.jpegheader}
         _, depths, rows, columns, _ = self._grid
@@ -69,7 +69,7 @@ class SeriesPixels:
             else:
                 out[target] = self._page.nodata
 
-    def scanned_area(self) -> Callable[[Window], Array] | None:
+    def scanned_area(self) -> Callable[[Box], Array] | None:
         """If a slide lacks the tiles that were not scanned, a function that says which pixels of a window exist."""
         if all(self._page.databytecounts) or math.prod(self._grid[:2]) > 1:
             return None

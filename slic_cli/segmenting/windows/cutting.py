@@ -12,9 +12,8 @@ import numpy as np
 from slic_cli.core.arrays import Counts, Indices, Mask
 from slic_cli.core.faces import Runs, stride_of, unravel
 from slic_cli.scratch import Arrays, Scratch
-from slic_cli.segmenting.windows.layout import shape_of
 from slic_cli.segmenting.windows.part import store_runs, stored_runs
-from slic_cli.segmenting.windows.settle import Part, number
+from slic_cli.segmenting.windows.settle import WindowRuns, number
 
 # A run is chopped so that a superpixel of the mean size has at least this many, and can be cut anywhere.
 _LEAST_RUNS = 64
@@ -22,8 +21,8 @@ _ATTEMPTS = 16
 
 
 def cut_across_windows(
-    parts: list[Part], wanted: int, shape: tuple[int, ...], min_area: float, scratch: Scratch
-) -> tuple[list[Part], int]:
+    parts: list[WindowRuns], wanted: int, shape: tuple[int, ...], min_area: float, scratch: Scratch
+) -> tuple[list[WindowRuns], int]:
     """Add `wanted` superpixels, none below `min_area`. Also returns how many could not be added."""
     ids = [np.append(own, [-1]) for own in number(parts)]
     area = np.zeros(max(int(own.max()) for own in ids) + 2)
@@ -40,8 +39,8 @@ def cut_across_windows(
     for part, own in zip(parts, ids, strict=True):
         runs = _chopped(_runs(part, own), longest)
         kept = np.isin(runs.labels, chosen)
-        corner = np.array([[side.start] for side in part.core])
-        starts = np.ravel_multi_index(tuple(unravel(runs.starts[kept], shape_of(part.core)) + corner), framed)
+        corner = np.array(part.core.corner)[:, None]
+        starts = np.ravel_multi_index(tuple(unravel(runs.starts[kept], part.core.shape) + corner), framed)
         found.append(np.array([starts, runs.lengths[kept], runs.labels[kept]]))
     starts, lengths, labels = np.concatenate(found, axis=1)
     left = _cut_largest(Runs(starts, lengths, labels), framed, len(area) - 1, wanted, max(min_area, 1))
@@ -49,15 +48,15 @@ def cut_across_windows(
     new_labels = np.split(labels, np.cumsum([own.shape[1] for own in found])[:-1])
     items = list(zip(parts, ids, new_labels, strict=True))
     stage = scratch.map("cut", partial(_relabel, longest, chosen), items)
-    shared = (stored["ids"] + 1 for stored in stage.each("ids"))
+    shared = (stored["ids"] + 1 for stored in stage)
     return [
         replace(part, stage=stage, index=index, shared=own, free=np.zeros(len(own), bool))
         for index, (part, own) in enumerate(zip(parts, shared, strict=True))
     ], left
 
 
-def _runs(part: Part, ids: Indices) -> Runs:
-    runs = stored_runs(part.stage.load(part.index, "lengths", "pieces"))
+def _runs(part: WindowRuns, ids: Indices) -> Runs:
+    runs = stored_runs(part.stage[part.index])
     return replace(runs, labels=ids[runs.labels])
 
 
@@ -75,7 +74,7 @@ def _spread(counts: Counts) -> tuple[Indices, Indices]:
     return index, np.arange(len(index)) - (counts.cumsum() - counts)[index]
 
 
-def _relabel(longest: Counts, chosen: Indices, item: tuple[Part, Indices, Indices]) -> Arrays:
+def _relabel(longest: Counts, chosen: Indices, item: tuple[WindowRuns, Indices, Indices]) -> Arrays:
     part, ids, new_labels = item
     runs = _chopped(_runs(part, ids), longest)
     runs.labels[np.isin(runs.labels, chosen)] = new_labels

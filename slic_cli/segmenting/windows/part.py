@@ -10,27 +10,29 @@ first_A, last_A        for each pixel of the two faces across axis A: its node, 
 
 import numpy as np
 
+from slic_cli.box import Box
 from slic_cli.core.arrays import INVALID, Colors, Labels, Mask
 from slic_cli.core.faces import Runs, along, find_runs, label_type
 from slic_cli.core.pieces import estimated_sums, pieces_of_runs
 from slic_cli.core.slic import color_reader
-from slic_cli.raster import Window
+from slic_cli.raster import Array
 from slic_cli.scratch import Arrays
-from slic_cli.segmenting.windows.job import Job, View
-from slic_cli.segmenting.windows.layout import relative, shape_of
+from slic_cli.segmenting.windows.setup import Padded, Setup
 
 
-def make_part(job: Job, core: Window, view: View, labels: Labels, colors: Colors, *, stitch_all: bool) -> Arrays:
+def make_part(
+    setup: Setup, core: Box, padded: Padded, labels: Labels, colors: Colors, *, stitch_all: bool
+) -> dict[str, Array]:
     """Cut the `core` out of the labels of the view around it.
 
     `colors` has a column for each label. The next label is for islands, and the one after for pixels that no
     superpixel reached. Stitching only sees the pieces near the core's edge, unless `stitch_all`.
     """
-    inner, shape, island = relative(core, view.box), shape_of(core), colors.shape[1]
-    if view.islands is not None:
-        labels[inner][view.islands & (job.plan.merges | (labels[inner] == INVALID))] = island
+    inner, shape, island = core.relative_to(padded.box), core.shape, colors.shape[1]
+    if padded.islands is not None:
+        labels[inner][padded.islands & (setup.plan.merges | (labels[inner] == INVALID))] = island
     # A label that reaches the core's edge may have several pieces inside it. Without a mask, no other has.
-    whole_graph, by_label = stitch_all or view.main is not None, not job.plan.merges
+    whole_graph, by_label = stitch_all or padded.main is not None, not setup.plan.merges
     own = labels[inner].astype(label_type(island + 2))
     runs, faces = find_runs(own), _faces(labels, inner, island)
     at_edge = np.zeros(island + 3, bool)
@@ -38,8 +40,8 @@ def make_part(job: Job, core: Window, view: View, labels: Labels, colors: Colors
         at_edge[label] = True
     examined = (at_edge | whole_graph)[runs.labels] & (runs.labels != INVALID)
     few, among_few = _only(runs, examined, shape[-1])
-    read = color_reader(view.pixels, job.tone)
-    corner = np.array([[part.start] for part in inner])
+    read = color_reader(padded.pixels, setup.tone)
+    corner = np.array(inner.corner)[:, None]
     run_colors = estimated_sums(
         lambda at: read(np.ravel_multi_index(np.unravel_index(at, shape) + corner, labels.shape))
     )
@@ -67,7 +69,7 @@ def make_part(job: Job, core: Window, view: View, labels: Labels, colors: Colors
     seen[np.concatenate([graph.edges[0][seen[graph.edges[1]]], graph.edges[1][seen[graph.edges[0]]], [0]])] = True
     node = (seen.cumsum() - 1) * seen
     graph = graph.merged(node, np.flatnonzero(seen))
-    graph.sums[-len(shape) :] += graph.area * np.array([[part.start] for part in core])
+    graph.sums[-len(shape) :] += graph.area * np.array(core.corner)[:, None]
     return {
         **store_runs(runs, pieces, len(label_of)),
         "colors": np.pad(colors, ((0, 0), (0, 2)))[:, label_of],
@@ -80,7 +82,7 @@ def make_part(job: Job, core: Window, view: View, labels: Labels, colors: Colors
     } | {name: np.array([node[on_faces[name]], going_on], np.int32) for name, (_, going_on) in faces.items()}
 
 
-def store_runs(runs: Runs, pieces: Labels, count: int) -> Arrays:
+def store_runs(runs: Runs, pieces: Labels, count: int) -> dict[str, Array]:
     return {
         "lengths": runs.lengths.astype(np.min_scalar_type(runs.lengths.max())),
         "pieces": pieces.astype(label_type(count)),
@@ -93,7 +95,7 @@ def stored_runs(stored: Arrays) -> Runs:
     return Runs(lengths.cumsum() - lengths, lengths, stored["pieces"])
 
 
-def _faces(labels: Labels, inner: Window, island: int) -> dict[str, tuple[Labels, Labels]]:
+def _faces(labels: Labels, inner: Box, island: int) -> dict[str, tuple[Labels, Labels]]:
     """For each face of the core that has a window beyond it: its labels, and the same where they go on beyond it."""
     faces = {}
     for axis, part in enumerate(inner):

@@ -7,14 +7,14 @@ from functools import partial
 
 import numpy as np
 
+from slic_cli.box import Box
 from slic_cli.core.arrays import INVALID, Colors, Indices, Labels, Mask
 from slic_cli.core.cleanup import Cleanup, clean_up
 from slic_cli.core.faces import Runs, find_runs, label_type
 from slic_cli.core.merge import MergeRule
 from slic_cli.errors import ImageError
-from slic_cli.raster import Window
 from slic_cli.scratch import Arrays, Scratch, Stage
-from slic_cli.segmenting.windows.layout import scattered, shape_of
+from slic_cli.segmenting.windows.cuts import scattered
 from slic_cli.segmenting.windows.part import store_runs, stored_runs
 
 # The share of its superpixels that a window may change, in each round. A later round is only for what is left.
@@ -22,7 +22,7 @@ SHARES = (0.02, 0.2, 1)
 
 
 @dataclass(frozen=True)
-class Part:
+class WindowRuns:
     """Where a window's latest runs are stored, and what each of its pieces is.
 
     shared   the superpixel, from 1, that the piece shares with other pieces; 0 if it is a superpixel by itself
@@ -31,12 +31,12 @@ class Part:
 
     stage: Stage
     index: int
-    core: Window
+    core: Box
     shared: Indices
     free: Mask
 
 
-def number(parts: list[Part]) -> list[Indices]:
+def number(parts: list[WindowRuns]) -> list[Indices]:
     """Each piece's id. Ids count on through the windows, and a shared superpixel has its id from its first one."""
     id_of = np.full(max(int(part.shared.max()) for part in parts) + 1, -1, np.int32)
     count, ids = 0, []
@@ -51,7 +51,9 @@ def number(parts: list[Part]) -> list[Indices]:
     return ids
 
 
-def settle(parts: list[Part], change: int, rule: MergeRule, scratch: Scratch, name: str) -> tuple[list[Part], int]:
+def settle(
+    parts: list[WindowRuns], change: int, rule: MergeRule, scratch: Scratch, name: str
+) -> tuple[list[WindowRuns], int]:
     """Add `change` superpixels, or remove them if it is negative. Also returns what is left to change."""
     parts, able = parts.copy(), scattered(list(range(len(parts))))
     for turn in itertools.count():
@@ -65,21 +67,21 @@ def settle(parts: list[Part], change: int, rule: MergeRule, scratch: Scratch, na
         stage = scratch.map(
             f"{name}-{turn}", partial(_settle_part, rule), [(parts[at], own) for at, own in chosen.items()]
         )
-        for position, (index, stored) in enumerate(zip(chosen, stage.each("colors"), strict=True)):
+        for position, (index, stored) in enumerate(zip(chosen, stage, strict=True)):
             old = parts[index]
             fixed = old.shared[~old.free]
             shared = np.pad(fixed, (0, stored["colors"].shape[1] - len(fixed)))
-            parts[index] = Part(stage, position, old.core, shared, np.arange(len(shared)) >= len(fixed))
+            parts[index] = WindowRuns(stage, position, old.core, shared, np.arange(len(shared)) >= len(fixed))
             change -= len(shared) - len(old.shared)
             if len(shared) - len(old.shared) != chosen[index]:
                 able.remove(index)
     return parts, change
 
 
-def _settle_part(rule: MergeRule, item: tuple[Part, int]) -> Arrays:
+def _settle_part(rule: MergeRule, item: tuple[WindowRuns, int]) -> Arrays:
     """The window's new runs and colours. The pieces that are not free come first, in their old order."""
     part, change = item
-    stored = part.stage.load(part.index, "lengths", "pieces", "colors")
+    stored = part.stage[part.index]
     old, colors, involved = stored_runs(stored), stored["colors"], part.free.copy()
     if change > 0:  # only the largest can be cut, and leaving out the rest saves most of the time
         area = np.bincount(old.labels + 1, old.lengths, len(involved) + 1)[1:] * involved
@@ -89,7 +91,7 @@ def _settle_part(rule: MergeRule, item: tuple[Part, int]) -> Arrays:
     def as_map(chosen: Indices) -> Labels:
         ids = np.full(len(involved) + 1, INVALID, label_type(len(involved) + abs(change)))
         ids[chosen] = np.arange(len(chosen))
-        return old.paint(ids, (1, *shape_of(part.core)))
+        return old.paint(ids, (1, *part.core.shape))
 
     def run_colors(runs: Runs) -> Colors:
         return np.asarray(colors[:, old.labels[old.starts.searchsorted(runs.starts, "right") - 1]] * runs.lengths)

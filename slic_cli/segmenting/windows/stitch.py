@@ -62,12 +62,12 @@ class Seams:
 
 def stitch(parts: Stage, seams: list[tuple[int, int, int]]) -> Seams:
     """`seams` are (part, the next part along an axis, that axis)."""
-    graphs = list(parts.each("area", "sums", "edges", "sides"))
+    graphs = [{name: part[name] for name in ("area", "sums", "edges", "sides")} for part in parts]
     firsts = np.cumsum([0] + [len(graph["area"]) - 1 for graph in graphs])
     edges = [np.array([*graph["edges"] + first, graph["sides"]]) for graph, first in zip(graphs, firsts, strict=False)]
     agreed = [np.zeros((2, 0), np.intp)]
     for one, other, axis in seams:
-        (before,), (after,) = parts.load(one, f"last_{axis}").values(), parts.load(other, f"first_{axis}").values()
+        before, after = parts[one][f"last_{axis}"], parts[other][f"first_{axis}"]
         both = (before[0] > 0) & (after[0] > 0)
         ends = np.array([before[0, both] + firsts[one], after[0, both] + firsts[other]])
         edges.append(np.array(sum_pairs(ends[0], ends[1], np.ones(ends.shape[1], np.intp), firsts[-1] + 1)))

@@ -1,4 +1,4 @@
-"""Which images are cut into windows, and where. Nothing here depends on the machine."""
+"""Where an image is cut into windows. Nothing here depends on the machine."""
 
 import itertools
 import math
@@ -7,23 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from slic_cli.raster import Window
+from slic_cli.box import Box
 from slic_cli.read.header import Header
 
-_MOST_PIXELS, _MOST_BYTES = 64_000_000, 1 << 30
 # A window holds at most this many pixels, bytes of image and superpixels, which bounds a worker's memory.
 _WINDOW_PIXELS, _WINDOW_BYTES, _WINDOW_CELLS = 3072**2, 1 << 26, 75**2
 # Windows start on multiples of this, so that they share few of a file's tiles.
 _ROUND_TO = {2: 256, 3: 16}
-
-
-def needs_windows(header: Header, window: int | None) -> bool:
-    """`window` is the option --window."""
-    if header.chunks is None or header.frames is not None:
-        return False
-    if window is not None:
-        return max(header.shape) > window
-    return header.pixels > _MOST_PIXELS or header.nbytes > _MOST_BYTES
 
 
 def default_sides(header: Header, cell: tuple[float, ...] | None) -> tuple[int, ...]:
@@ -45,13 +35,13 @@ def default_sides(header: Header, cell: tuple[float, ...] | None) -> tuple[int, 
 
 
 @dataclass(frozen=True)
-class Windows:
+class Cuts:
     """Boxes that tile an image, in raster order. `cuts` are their edges along each axis, from 0 to its size."""
 
     cuts: tuple[tuple[int, ...], ...]
 
     @classmethod
-    def over(cls, shape: tuple[int, ...], sides: tuple[int, ...], shifts: tuple[int, ...] | None = None) -> "Windows":
+    def over(cls, shape: tuple[int, ...], sides: tuple[int, ...], shifts: tuple[int, ...] | None = None) -> "Cuts":
         """The inner cuts lie `shifts` beyond multiples of `sides`. A thin remainder goes to the window before it."""
         parts = zip(shape, sides, shifts or (0,) * len(shape), strict=True)
         return cls(tuple((0, *range(side + shift, size - side // 8, side), size) for size, side, shift in parts))
@@ -67,9 +57,12 @@ class Windows:
     def __len__(self) -> int:
         return math.prod(self.counts)
 
-    def __getitem__(self, index: int) -> Window:
+    def __getitem__(self, index: int) -> Box:
         place = np.unravel_index(index, self.counts)
-        return tuple(slice(edges[at], edges[at + 1]) for edges, at in zip(self.cuts, place, strict=True))
+        return Box(slice(edges[at], edges[at + 1]) for edges, at in zip(self.cuts, place, strict=True))
+
+    def boxes(self) -> list[Box]:
+        return [self[index] for index in range(len(self))]
 
     def seams(self) -> list[tuple[int, int, int]]:
         """(window, the next one along an axis, that axis) for every pair that touches."""
@@ -80,21 +73,12 @@ class Windows:
             for index in np.delete(numbers, -1, axis).ravel().tolist()
         ]
 
-    def overlapping(self, box: Window) -> list[int]:
+    def overlapping(self, box: Box) -> list[int]:
         spans = [
             range(np.searchsorted(edges, part.start, "right") - 1, np.searchsorted(edges, part.stop))
             for edges, part in zip(self.cuts, box, strict=True)
         ]
         return [int(np.ravel_multi_index(place, self.counts)) for place in itertools.product(*spans)]
-
-
-def shape_of(box: Window) -> tuple[int, ...]:
-    return tuple(part.stop - part.start for part in box)
-
-
-def relative(inner: Window, outer: Window) -> Window:
-    """`inner` as an index into the pixels of `outer`."""
-    return tuple(slice(part.start - of.start, part.stop - of.start) for part, of in zip(inner, outer, strict=True))
 
 
 def scattered(indices: list[int]) -> list[int]:

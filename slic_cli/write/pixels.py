@@ -10,7 +10,7 @@ from slic_cli.write.deflate import deflate, inflate
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class PixelType:
     """The type and meaning of a raster's values.
 
     is_rgb      whether a last axis of three follows the spatial ones
@@ -49,4 +49,4 @@ class Cells:
         return inflate(data, self.dtype, shape)
 
 
-MASK = Cells(np.dtype(bool))
+MASK = PixelType(np.dtype(bool))
