@@ -27,6 +27,23 @@ def replace(source: str, target: str) -> None:
     return os.replace(source, target)
 
 
+def create_whole(path: str, content: bytes) -> bool:
+    """Make a new file that appears complete, without a temporary name. False where that cannot be done.
+
+    Workers that create and rename in one folder wait for its lock, which this halves. Only Linux can, on local disks.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):
+            descriptor = os.open(os.path.dirname(path), os.O_WRONLY | os.O_TMPFILE, 0o666)
+            try:
+                if os.write(descriptor, content) == len(content):
+                    os.link(f"/proc/self/fd/{descriptor}", path, src_dir_fd=descriptor)
+                    return True
+            finally:
+                os.close(descriptor)
+    return False
+
+
 def remove(path: str) -> None:
     """Delete a file or a folder, if it is there. A link is deleted, and not followed."""
     with suppress(FileNotFoundError):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple, NotRequired, TypeAlias, TypedDict, cast
 
 import orjson
@@ -84,7 +85,7 @@ class Entry(NamedTuple):
     def of(cls, record: Record, line: Line | None = None, notes: tuple[str, ...] = ()) -> "Entry":
         resume, outputs = record["resume"], tuple(record["outputs"].values())
         kept = resume["stem"], resume["revision"], resume["stamp"], outputs, record["error"], record["status"]
-        return cls(record["name"], line or json.dumps(record), *kept, record["input"], notes)
+        return cls(record["name"], line or as_line(record), *kept, record["input"], notes)
 
     @property
     def record(self) -> Record:
@@ -96,6 +97,14 @@ class Entry(NamedTuple):
         shown = {**self.record, "status": self.status}
         del shown["resume"]
         return shown
+
+
+def as_line(record: Record) -> str:
+    """ASCII, so that any program reads it. orjson is ten times quicker, but cannot escape other characters."""
+    with suppress(TypeError):  # an undecodable byte of a file name, or an integer beyond 64 bits
+        if (line := orjson.dumps(record)).isascii():
+            return line.decode()
+    return json.dumps(record)
 
 
 def parse(line: Line) -> Any:

@@ -6,7 +6,6 @@ image as done. So every file of slic's is in some record, and any other file is 
 
 import contextlib
 import errno
-import json
 import os
 import socket
 import threading
@@ -18,7 +17,7 @@ from slic_cli import system
 from slic_cli.batch import disk, manifest
 from slic_cli.batch.config import Job, RunConfig, short_hash
 from slic_cli.batch.integrity import digest_if_any
-from slic_cli.batch.records import INTERRUPTED, Entry, Made, Record, done_record, kind_of, new_record
+from slic_cli.batch.records import INTERRUPTED, Entry, Made, Record, as_line, done_record, kind_of, new_record
 from slic_cli.errors import ImageError, RunError, UsageError, cannot_write
 from slic_cli.outputs.recipes import Recipe
 from slic_cli.read.find.fingerprint import digest
@@ -109,7 +108,7 @@ class Store:
         self._entries.append(Entry.of(new_record(job, self._config, "failed", problem)))
 
     def put(self, deliveries: list[Delivery]) -> None:
-        self._record([json.dumps(delivery.claim) for delivery in deliveries])
+        self._record([as_line(delivery.claim) for delivery in deliveries])
         for job, files, obsolete, claim, record, notes in deliveries:
             try:
                 for path in obsolete:
@@ -150,6 +149,8 @@ class Store:
             if content.is_dir():  # a rename cannot replace a folder, and deleting one takes time
                 with contextlib.suppress(FileNotFoundError):
                     system.replace(target, str(self.temporary(kind_of(path), ".old")))
+        elif system.create_whole(target, content):
+            return
         else:
             temporary = f"{self._out}{kind_of(path)}/{manifest.PREFIX}{self._config.run}.{self._worker}.tmp"
             with open(temporary, "wb", _BUFFER_BYTES) as file:

@@ -1,13 +1,12 @@
 """Sort the images, before any work, into those to skip, to do and to refuse."""
 
-import json
 from collections.abc import Iterable
 
 from slic_cli.batch import disk
 from slic_cli.batch.config import Job, RunConfig
 from slic_cli.batch.integrity import digest_if_any
 from slic_cli.batch.packed import PackedLines
-from slic_cli.batch.records import Entry, Record, Status, done_record, new_record, parse
+from slic_cli.batch.records import Entry, Record, Status, as_line, done_record, new_record, parse
 from slic_cli.errors import ImageError, UsageError
 from slic_cli.outputs.kinds import foresee
 from slic_cli.read.find.inputs import Input
@@ -63,7 +62,7 @@ class Worklist:
         self._settle("failed", new_record(job, self._config, "failed", problem), recorded=recorded)
 
     def _settle(self, status: Status, record: Record, *, recorded: bool) -> None:
-        entry = Entry.of(record, self._packed.put(json.dumps(record)))
+        entry = Entry.of(record, self._packed.put(as_line(record)))
         self.settled.append(entry._replace(status=status))
         if recorded:
             self.entries.append(entry)

@@ -131,8 +131,9 @@ class Tone:
         low, gain = (numbers.astype(precision) for numbers in self._scaling)
         rows: Pixels
         if band_axis == -1:  # whole rows at a time, since broadcasting along a short axis is slow
-            repeats = values.shape[-2] if values.ndim > 2 else 1
-            rows, low, gain = values.reshape(-1, repeats * len(low)), np.tile(low, repeats), np.tile(gain, repeats)
+            rows = values.reshape(-1, math.prod(values.shape[-2:]) if values.ndim > 2 else len(low))
+            if values.ndim > 2:
+                low, gain = np.tile(low, values.shape[-2]), np.tile(gain, values.shape[-2])
         else:
             rows = values.reshape(-1, len(low), math.prod(values.shape[band_axis + 1 :])).T
             low, gain = low[:, None], gain[:, None]

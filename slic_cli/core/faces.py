@@ -82,10 +82,13 @@ class Runs:
         return table[self.labels].repeat(self.lengths).reshape(shape)
 
 
-def find_runs(labels: Array) -> Runs:
+def find_runs(labels: Array, longest: int | None = None) -> Runs:
     if labels.size == 0:
         return Runs(np.zeros(0, np.intp), np.zeros(0, np.intp), labels.ravel())
-    lasts = changes(labels, labels.ndim - 1, at_end=True).ravel().nonzero()[0]
+    is_last = changes(labels, labels.ndim - 1, at_end=True).ravel()
+    if longest:
+        is_last[longest - 1 :: longest] = True
+    lasts = is_last.nonzero()[0]
     starts = np.zeros(len(lasts), np.intp)
     np.add(lasts[:-1], 1, out=starts[1:])
     return Runs(starts, lasts - starts + 1, labels.ravel().take(starts, mode="wrap"))

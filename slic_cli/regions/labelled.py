@@ -157,10 +157,14 @@ class LabelledImage(Drawable):
 
     @cached_property
     def _mean_colors(self) -> Array:
-        bands, missing = self._display.bands, self.raster.missing
-        pixels = pick_bands(self.raster.pixels, bands)
-        sums = band_sums(self.regions, pixels, None if missing is None else pick_bands(missing, bands))
-        return shown_means(sums, replace(self._display, bands=tuple(range(len(bands)))))
+        display, (pixels, _, missing, *_) = self._display, self.raster
+        if pixels.shape[-1] > 3:  # only those that are shown need be summed
+            pixels, missing = (
+                pick_bands(pixels, display.bands),
+                None if missing is None else pick_bands(missing, display.bands),
+            )
+            display = replace(display, bands=tuple(range(len(display.bands))))
+        return shown_means(band_sums(self.regions, pixels, missing), display)
 
     @cached_property
     def _measured(self) -> Tally:

@@ -13,6 +13,7 @@ from slic_cli.raster import Array, Raster, pick_bands
 
 Color = tuple[int, int, int]
 _HYPERSPECTRAL = 32
+_AS_IT_IS = {count: Tone(tuple(range(count)), (0,) * count, (255,) * count, plain) for count in (1, 3)}
 
 
 def display_tone(raster: Raster, tone: Tone, with_values: Callable[[], Raster] | None = None) -> Tone:
@@ -21,15 +22,15 @@ def display_tone(raster: Raster, tone: Tone, with_values: Callable[[], Raster] |
     If `raster` is only of the image's kind, `with_values` gives its values. Most images need none.
     """
     if raster.is_rgb:
+        if raster.pixels.dtype == np.uint8:
+            return _AS_IT_IS[3]
         low, high = tone.low[0], tone.high[0]
-        if raster.pixels.dtype != np.uint8 and (
-            tone.bands != (0, 1, 2) or len(set(zip(tone.low, tone.high, strict=True))) > 1
-        ):
+        if tone.bands != (0, 1, 2) or len(set(zip(tone.low, tone.high, strict=True))) > 1:
             ends = find_ranges([with_values() if with_values else raster], (0, 1, 2), together=True)
             low, high = (float(end[0, 0]) for end in ends)
         black, white = type_range(raster.pixels.dtype)
         # Stretching a pale picture would change its colours.
-        if raster.pixels.dtype == np.uint8 or (black == 0 <= low and white / 2 <= high <= white):
+        if black == 0 <= low and white / 2 <= high <= white:
             low, high = black, white
         return Tone((0, 1, 2), (low,) * 3, (high,) * 3, plain)
     count = len(tone.bands)
@@ -39,7 +40,7 @@ def display_tone(raster: Raster, tone: Tone, with_values: Callable[[], Raster] |
     bands = tuple(tone.bands[at] for at in shown)
     # A grey photograph is shown as it is. A sensor's bytes may fill little of their range, and would look dim.
     if raster.pixels.dtype == np.uint8 and raster.pixels.shape[-1] == 1 and raster.metres is None:
-        return Tone(bands, (0,) * len(bands), (255,) * len(bands), plain)
+        return _AS_IT_IS[1]
     return Tone(bands, tuple(tone.low[at] for at in shown), tuple(tone.high[at] for at in shown), plain)
 
 
@@ -98,5 +99,5 @@ def draw_lines(picture: Array, lines: Array, color: Color, *, is_opaque: bool) -
     below = picture if picture.shape[-1] == 3 else pick_bands(picture, (0, 0, 0))
     drawn = below.copy()
     # One three-byte item for each pixel, which NumPy assigns much faster than a row of three.
-    drawn.reshape(-1).view("V3")[lines.reshape(-1)] = np.void(bytes(color))
+    drawn.reshape(-1).view("V3")[np.flatnonzero(lines)] = np.void(bytes(color))
     return drawn if is_opaque else np.asarray((drawn & below) + ((drawn ^ below) >> 1))  # a mean that fits a byte

@@ -10,6 +10,8 @@ from slic_cli.core.faces import Runs, along, count_pairs, find_runs, label_pairs
 from slic_cli.raster import Array
 
 _CHUNK_VALUES = 1 << 18
+# The bytes of a run this long still add up to a 16-bit number.
+_LONGEST_RUN = 256
 
 
 class Regions:
@@ -38,7 +40,7 @@ class Regions:
     @cached_property
     def runs(self) -> Runs:
         """The map's runs, labelled by slot."""
-        runs = find_runs(self.labels)
+        runs = find_runs(self.labels, _LONGEST_RUN)
         return Runs(runs.starts, runs.lengths, runs.labels.astype(np.intp) + (1 - self.start))
 
     @cached_property
@@ -91,7 +93,7 @@ class Regions:
         with np.errstate(invalid="ignore", over="ignore"):  # invalid pixels may hold anything
             for first, last in pairwise(dict.fromkeys(cuts)):
                 starts, lengths = runs.starts[first:last], runs.lengths[first:last]
-                sums.append(_sum_runs(flat[starts[0] : starts[-1] + lengths[-1]], starts - starts[0], lengths))
+                sums.append(_sum_runs(flat[starts[0] : starts[-1] + lengths[-1]], starts - starts[0]))
         totals = sum_by(runs.labels, np.concatenate(sums, axis=1), self.slots)
         totals[:, 0] = 0
         return totals
@@ -102,9 +104,19 @@ class Regions:
         if fill:
             table[0] = fill
         table[self.present] = rows
-        return np.repeat(table.take(self.runs.labels, axis=0), self.runs.lengths, axis=0).reshape(
-            *self.labels.shape, *table.shape[1:]
-        )
+        return paint_runs(self.runs, table, self.labels.shape)
+
+
+def paint_runs(runs: Runs, table: Array, shape: tuple[int, ...]) -> Array:
+    """The map of that shape with each label's row of `table`."""
+    if table.dtype != np.uint8 or table.shape[1:] != (3,):
+        return table.take(runs.labels, axis=0).repeat(runs.lengths, axis=0).reshape(*shape, *table.shape[1:])
+    # NumPy copies items of 1, 2 or 4 bytes several times quicker than those of 3.
+    padded, picture = np.empty((len(table), 4), np.uint8), np.empty((*shape, 3), np.uint8)
+    padded[:, :3] = table
+    wide, flat = runs.paint(padded.view("<u4")[:, 0], (-1,)), picture.reshape(-1, 3)
+    flat[:, :2].view("<u2")[:, 0], flat[:, 2] = wide, wide.view(np.uint8)[2::4]
+    return picture
 
 
 def stable_order(keys: Array, limit: int) -> Array:
@@ -136,13 +148,13 @@ def sum_by_pair(one: Array, other: Array, weights: Array) -> Array:
     return np.array([first, distinct[second].astype(np.int64), np.bincount(pair, weights).astype(np.int64)])
 
 
-def _sum_runs(chunk: Array, starts: Array, lengths: Array) -> Array:
+def _sum_runs(chunk: Array, starts: Array) -> Array:
     """(bands, runs) sums of (pixels, bands) values."""
-    if chunk.dtype != np.uint8 or chunk.shape[1] != 3 or lengths.max() > 1 << 13:
+    pixels, bands = chunk.shape
+    if chunk.dtype != np.uint8 or bands > 4:
         return np.add.reduceat(chunk, starts, dtype=np.float64).T
-    # Ordinary photographs: one 64-bit sum carries all three bands, in 21 bits each.
-    packed = chunk[:, 2].astype(np.int64)
-    for band in (1, 0):
-        packed <<= 21
-        packed |= chunk[:, band]
-    return np.asarray((np.add.reduceat(packed, starts) >> np.array([[0], [21], [42]])) & ((1 << 21) - 1))
+    # Ordinary photographs: one running 64-bit sum carries all bands, in 16 bits each. What overflows cancels.
+    wide, totals = np.empty(chunk.size + 3, "<u2"), np.zeros(pixels + 1, np.uint64)
+    wide[:-3], totals[1:] = chunk.ravel(), np.ndarray(pixels, "<u8", wide, strides=(2 * bands,))
+    totals = totals.cumsum().take(np.append(starts, pixels))
+    return (totals[1:] - totals[:-1]).astype("<u8", copy=False).view("<u2").reshape(-1, 4)[:, :bands].T

@@ -16,14 +16,14 @@ import numpy as np
 from slic_cli.box import Box
 from slic_cli.classes import Classes
 from slic_cli.core.color import Tone
-from slic_cli.core.faces import INVALID, find_runs
+from slic_cli.core.faces import INVALID, Runs, find_runs
 from slic_cli.raster import Array, Raster
 from slic_cli.regions.columns import bands_with_blanks
 from slic_cli.regions.graph import edge_arrays, touching
 from slic_cli.regions.hierarchy import parents_of
 from slic_cli.regions.median import Histogram, histogram, median_of_parts
 from slic_cli.regions.polygons import trace_parts
-from slic_cli.regions.runs import Regions, sum_by_pair
+from slic_cli.regions.runs import Regions, paint_runs, sum_by_pair
 from slic_cli.regions.table import Table
 from slic_cli.regions.tally import Tally, Wanted, colors_of, join, select, tally
 from slic_cli.regions.votes import class_columns, count_votes
@@ -69,11 +69,9 @@ class Sections:
 
     def tally_window(self, ids: Array, box: Box, raster: Raster | None, truth: Classes | None) -> dict[str, Any]:
         """`ids` also hold the next pixel along each axis, where there is one. So must `raster`, for texture."""
-        runs = find_runs(ids)
-        distinct, own = np.unique(np.append([INVALID], runs.labels), return_inverse=True)
-        # With ids of its own, a window's arrays stay small.
+        runs, distinct = _renumbered(ids)
         regions = Regions(
-            own[1:].astype(np.int32).repeat(runs.lengths).reshape(ids.shape), 1, len(distinct) - 1, shape=box.shape
+            runs.paint(np.arange(len(distinct), dtype=np.int32), ids.shape), 1, len(distinct) - 1, shape=box.shape
         )
         ids = distinct[1:].astype(np.int64)
         rows = tally(regions, raster, self.wanted, colors_of(self.tone), origin=box.corner)
@@ -126,12 +124,12 @@ class Sections:
 
     def paint(self, ids: Array, values_of: Callable[[int], Array], blank: Array) -> Array:
         """Each id's value, given the values of a section's rows. Invalid pixels get `blank`."""
-        runs = find_runs(ids)
-        sections, values = runs.labels // self.size, np.full((len(runs.labels), *blank.shape), blank)
-        for section in np.unique(sections[sections >= 0]).tolist():
+        runs, distinct = _renumbered(ids)
+        sections, table = distinct // self.size, np.full((len(distinct), *blank.shape), blank)
+        for section in np.unique(sections[1:]).tolist():
             chosen = sections == section
-            values[chosen] = values_of(section)[np.searchsorted(self.stage[section]["rows"]["id"], runs.labels[chosen])]
-        return np.repeat(values, runs.lengths, axis=0).reshape(*ids.shape, *blank.shape)
+            table[chosen] = values_of(section)[np.searchsorted(self.stage[section]["rows"]["id"], distinct[chosen])]
+        return paint_runs(runs, table, ids.shape)
 
     def _join(self, item: tuple[int, Sequence[int]]) -> Arrays:
         section, windows = item
@@ -192,6 +190,13 @@ class Sections:
     def _polygons(self, section: int, simplify: float) -> Array:
         vertices = (self.parts[index]["vertices"] for index in self.holders[section])
         return trace_parts(vertices, range(section * self.size, (section + 1) * self.size), simplify)
+
+
+def _renumbered(ids: Array) -> tuple[Runs, Array]:
+    """A window's runs with labels of its own, so that its arrays stay small, and the id of each. 0 is invalid."""
+    runs = find_runs(ids)
+    distinct, own = np.unique(np.append([INVALID], runs.labels), return_inverse=True)
+    return replace(runs, labels=own[1:]), distinct
 
 
 def _picked(rows: Arrays, *names: str) -> Tally:

@@ -113,7 +113,7 @@ def select(rows: Mapping[str, Array], which: Array) -> Tally:
 def band_sums(regions: Regions, pixels: Array, missing: Array | None) -> Tally:
     """`count` and `sum` alone, which is quicker than the whole table."""
     if missing is None:
-        count = np.tile(regions.area, (pixels.shape[-1], 1))
+        count = regions.area[None].repeat(pixels.shape[-1], axis=0)
     else:
         count, pixels = regions.sums(~missing).astype(np.int64), np.where(missing, 0, pixels)
     return select({"count": count, "sum": regions.sums(pixels)}, regions.present)

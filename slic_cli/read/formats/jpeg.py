@@ -16,24 +16,30 @@ from slic_cli.read.request import Request
 _LOST_PIXELS = re.compile(
     r"[Pp]remature end|bad Huffman code|instead of RST|\d{3} extraneous bytes before marker 0x(c4|d[0-7a])"
 )
+_METADATA = b"\xff\xe1"
 
 
 def open_image(file: File, request: Request) -> Reader:
     """Only the first picture is read: any others are a phone's previews and gain maps."""
     data = file.read_all()
-    image = open_with("Jpeg", data)
-    is_grey = image.mode == "L"
+    try:
+        height, width, space, _ = simplejpeg.decode_jpeg_header(data, strict=False)
+    except ValueError:  # a rare layout, which Pillow may know
+        image = open_with("Jpeg", data)
+        height, width, space = image.height, image.width, "Gray" if image.mode == "L" else "Other"
+    mode = "L" if space == "Gray" else "RGB"
 
     def read(_: Box) -> Raster:
         try:
-            pixels = simplejpeg.decode_jpeg(data, "GRAY" if is_grey else "RGB", strict=True)
-            if image.mode != "CMYK":
+            pixels = simplejpeg.decode_jpeg(data, "GRAY" if mode == "L" else "RGB", strict=True)
+            if space not in ("CMYK", "YCCK", "Other"):
                 return Raster(pixels)
         except ValueError as error:
             if _LOST_PIXELS.search(str(error)):
                 raise
         # CMYK, or only a quirk such as stray bytes.
-        return Raster(np.atleast_3d(np.asarray(image.convert("L" if is_grey else "RGB"))))
+        return Raster(np.atleast_3d(np.asarray(open_with("Jpeg", data).convert(mode))))
 
-    shape, orientation = (image.height, image.width), orientation_of(image)
-    return picture_header(shape, 1 if is_grey else 3, "u1", orientation=orientation, lossy=True), read
+    # Pillow takes a tenth of a small image's time to read the header, and is only needed for EXIF and XMP.
+    orientation = orientation_of(open_with("Jpeg", data)) if _METADATA in data else 1
+    return picture_header((height, width), len(mode), "u1", orientation=orientation, lossy=True), read

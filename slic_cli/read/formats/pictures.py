@@ -9,7 +9,6 @@ import struct
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from slic_cli.box import Box
 from slic_cli.raster import Array, Raster
@@ -33,6 +32,8 @@ def open_image(file: File, request: Request) -> Reader:
 
 
 def open_with(plugin: str, data: bytes) -> Any:
+    from PIL import Image  # most PNGs and JPEGs do without
+
     module = importlib.import_module(f"PIL.{plugin}ImagePlugin")
     with quiet():  # which also makes threads take turns with the limit
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
