@@ -65,7 +65,8 @@ class Store:
         claim = new_record(job, self._config, "failed", INTERRUPTED)
         own, obsolete = disk.owned(claim["resume"]), []
         for path in [*files, *(own.keys() - after.keys())]:
-            if (present := digest_if_any(self._out + path)) is not None:
+            # Asking first is quicker than the error for a file that is not there.
+            if present := digest_if_any(self._out + path) if os.access(self._out + path, os.F_OK) else None:
                 self._check_not_read(path, job)
             if path in after and present == after[path][0]:
                 del files[path]

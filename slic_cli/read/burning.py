@@ -17,9 +17,11 @@ from slic_cli.read.header import Header, Read
 from slic_cli.read.placement import apply_matrix
 from slic_cli.read.polygon_files import Polygons
 
+_QUERIED_AT_ONCE = 256
+
 
 class _Placed(NamedTuple):
-    """Polygons in an image's coordinate system. `depth` is how many others each lies inside."""
+    """Polygons in an image's coordinate system. `depth` is how deep each lies inside others."""
 
     tree: shapely.STRtree
     classes: Array | None
@@ -71,11 +73,24 @@ def _place(polygons: Polygons, crs: str | None) -> _Placed:
         shapes = shapely.set_coordinates(shapes[usable], points[usable[owners]])
         classes = None if classes is None else classes[usable]
     tree = shapely.STRtree(shapes)
-    depth = np.zeros(len(shapes), np.intp)
-    if classes is not None:
-        inside = tree.query(shapely.make_valid(shapes), "contains_properly")[1]
-        depth = np.bincount(inside, minlength=len(shapes))
-    return _Placed(tree, classes, depth)
+    return _Placed(tree, classes, np.zeros(len(shapes), np.intp) if classes is None else _depths(tree))
+
+
+def _depths(tree: shapely.STRtree) -> Array:
+    """For each polygon, one more than that of the deepest that contains it. Mostly a single test settles that."""
+    shapes = shapely.make_valid(tree.geometries)
+    depth, bounds = np.zeros(len(shapes), np.intp), shapely.bounds(shapes) * [1, 1, -1, -1]
+    by_size = (-shapely.area(shapes)).argsort(kind="stable")
+    for some in np.split(by_size, range(_QUERIED_AT_ONCE, len(shapes), _QUERIED_AT_ONCE)):
+        inner, outer = tree.query(shapely.points(bounds[some, :2]))
+        fits = np.all([side[outer] < side[some][inner] for side in bounds.T], axis=0)
+        inner, firsts = np.unique(inner[fits], return_index=True)
+        for one, around in zip(some[inner], np.split(outer[fits], firsts[1:]), strict=False):
+            deepest = around[depth[around].argmax()]
+            if not shapely.contains_properly(shapes[deepest], shapes[one]):
+                around = around[shapely.contains_properly(shapes[around], shapes[one])]
+            depth[one] = depth[around].max(initial=-1) + 1
+    return depth
 
 
 def _outline(window: Box, to_world: Array) -> shapely.Polygon:

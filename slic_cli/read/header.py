@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,8 +11,7 @@ from slic_cli.raster import Array, Raster
 from slic_cli.read.placement import NOWHERE, Placement, Sizes
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     """One image of a file.
 
     shape           the spatial axes, of one frame if there are `frames`
@@ -72,5 +70,5 @@ class Header:
 
 # Gives a box's pixels, and what the file marks as invalid or missing in other ways than by a value.
 Read: TypeAlias = Callable[[Box], Raster]
-# An opened image. If its header has no chunks, it is only asked for whole frames.
+# An opened image. Without chunks, it is only asked for whole frames, or for whole planes in their order.
 Reader: TypeAlias = tuple[Header, Read]

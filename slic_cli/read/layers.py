@@ -5,6 +5,7 @@ To add a layer, give it a row in `ROLES` and an option of the same name in `Read
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from slic_cli.box import Box
@@ -47,8 +48,8 @@ def layer_paths(reading: Reading) -> dict[str, str]:
     return {name: path for name in ROLES if (path := getattr(reading, name)) is not None}
 
 
-def _open_raster(file: Input, request: Request, name: str) -> tuple[Source, Read]:
-    source = Source(file, request, keep=True)
+def _open_raster(file: Input, request: Request, name: str, cache: Path | None) -> tuple[Source, Read]:
+    source = Source(file, request, cache, keep=True)
     return source, ROLES[name].interpret(source)
 
 
@@ -58,7 +59,9 @@ class Layer:
     `legend` says what its classes mean.
     """
 
-    def __init__(self, name: str, file: Input, image: Header, reading: Reading, version: str | None) -> None:
+    def __init__(
+        self, name: str, file: Input, image: Header, reading: Reading, version: str | None, cache: Path | None
+    ) -> None:
         self._name, self._file, self._version, self._prefix = name, file, version, f"{name} {file.path}: "
         self._has_frames = False
         # The opened raster, if it is this image's alone.
@@ -66,7 +69,7 @@ class Layer:
         self.legend: dict[str, Any] = {}
         with explained(self._prefix):
             is_vector = file.extension in VECTOR_EXTENSIONS
-            self._read = self._open_polygons(image, reading) if is_vector else self._open_raster(image, reading)
+            self._read = self._open_polygons(image, reading) if is_vector else self._open_raster(image, reading, cache)
 
     def read(self, frames: range, box: Box) -> list[Raster]:
         """A box of each of these frames. A single image has only frame 0."""
@@ -81,15 +84,15 @@ class Layer:
         self.legend = {"names": polygons.names}
         return burning.on_grid(polygons, image)
 
-    def _open_raster(self, image: Header, reading: Reading) -> Read:
+    def _open_raster(self, image: Header, reading: Reading, cache: Path | None) -> Read:
         if ROLES[self._name].has_classes and reading.truth_field is not None:
             raise ImageError("it is a class map, and --truth-field is for polygons")
         frames = "volume" if len(image.shape) == 3 and image.frames is None else reading.frames
         request = Request(frames, orientation=reading.orientation, max_pixels=reading.max_pixels, indices=True)
-        source, read = shared.opened(_open_raster, self._file, self._version, request, self._name)
+        source, read = shared.opened(_open_raster, self._file, self._version, request, self._name, cache)
         if len(source.header.shape) < len(image.shape) and source.header.frames:  # one volume for all time points
             request = request._replace(frames="volume")
-            source, read = shared.opened(_open_raster, self._file, self._version, request, self._name)
+            source, read = shared.opened(_open_raster, self._file, self._version, request, self._name, cache)
         own, self.legend = source.header, legend_of(source.header)
         self.source = source if self._version is None else None
         if own.frames is None:

@@ -1,7 +1,6 @@
 """An image and its named layers on one grid: what the rest of the package reads from."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -23,7 +22,7 @@ from slic_cli.read.request import Request
 from slic_cli.read.source import Source, read_frames
 from slic_cli.settings import Settings
 
-# Larger images are worked on in windows, if they can be read in parts.
+# Larger images are worked on in windows, if they are volumes or can be read in parts.
 _MOST_PIXELS, _MOST_BYTES = 64_000_000, 1 << 30
 # Whether the last band of a bare array is alpha is judged on about this many pixels.
 _SAMPLE_PIXELS, _SAMPLE_PARTS = 1 << 22, 16
@@ -71,8 +70,8 @@ class Scene:
         self._source, self._opened = None, {}
 
     def cache_in(self, folder: Path) -> None:
-        """Keep the pixels of an image in windows there, if they are slow to decode."""
-        if self.header.is_slow and self.header.frames is None:
+        """Keep there the pixels of an image in windows and of its layers, if decoding them again would be slow."""
+        if self.header.frames is None:
             self.close()
             self._cache = folder
 
@@ -83,12 +82,12 @@ class Scene:
         if header.alpha is None and not header.guess_alpha and (header.bands == 3 or not header.is_rgb):
             return header
         count = header.bands - (self._alpha is not None)
-        return replace(header, bands=count, is_rgb=header.is_rgb and count == 3, alpha=None, guess_alpha=False)
+        return header._replace(bands=count, is_rgb=header.is_rgb and count == 3, alpha=None, guess_alpha=False)
 
     @cached_property
     def is_windowed(self) -> bool:
         header, window = self.header, self.reading.window
-        if header.chunks is None or header.frames is not None:
+        if header.frames is not None or (header.chunks is None and len(header.shape) == 2):
             return False
         return max(header.shape) > window if window else header.pixels > _MOST_PIXELS or header.nbytes > _MOST_BYTES
 
@@ -150,7 +149,7 @@ class Scene:
         if self._source is None:
             plain = self.settings.color_space == "bands" or self.settings.bands is not None
             request, version = Request.of(self.reading, plain=plain), self._versions.get("input")
-            self._source = shared.opened(Source, self.image, version, request, self._cache)
+            self._source = shared.opened(Source, self.image, version, request, self._cache and self._cache / "input")
         return self._source
 
     def _read_layer(self, name: str, frames: range, box: Box | None) -> list[Raster]:
@@ -162,7 +161,9 @@ class Scene:
             if version is None and file.path == layer_paths(self.reading).get(name):  # one file for the whole batch
                 with explained(f"{name} {file.path}: "):
                     version = shared.version_of(file)
-            self._opened[name] = Layer(name, file, self.header, self.reading, version)
+            self._opened[name] = Layer(
+                name, file, self.header, self.reading, version, self._cache and self._cache / name
+            )
         return self._opened[name]
 
     @cached_property

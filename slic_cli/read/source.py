@@ -6,7 +6,6 @@ import os
 import threading
 import weakref
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -56,8 +55,9 @@ class Source:
             raise
         header = self.header = _as_shown(stored, request)
         is_unchunked = header.chunks is None and header.frames is None
-        self._cache = cache if header.is_slow or is_unchunked else None
-        self._keep = keep and (is_unchunked or header.nbytes * (header.frames or 1) <= _KEPT_BYTES)
+        is_small = header.nbytes * (header.frames or 1) <= _KEPT_BYTES
+        self._keep = keep and (is_unchunked or is_small)
+        self._cache = cache if (header.is_slow or is_unchunked) and not (keep and is_small) else None
         self._whole: Raster | None = None
 
     def __enter__(self) -> Self:
@@ -163,4 +163,4 @@ def _as_shown(header: Header, request: Request) -> Header:
             "levels": tuple(oriented(level, orientation) for level in header.levels),
             "placement": header.placement.transposed(),
         }
-    return replace(header, **changes) if changes else header
+    return header._replace(**changes) if changes else header

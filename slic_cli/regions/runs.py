@@ -157,4 +157,4 @@ def _sum_runs(chunk: Array, starts: Array) -> Array:
     wide, totals = np.empty(chunk.size + 3, "<u2"), np.zeros(pixels + 1, np.uint64)
     wide[:-3], totals[1:] = chunk.ravel(), np.ndarray(pixels, "<u8", wide, strides=(2 * bands,))
     totals = totals.cumsum().take(np.append(starts, pixels))
-    return (totals[1:] - totals[:-1]).astype("<u8", copy=False).view("<u2").reshape(-1, 4)[:, :bands].T
+    return np.asarray(totals[1:] - totals[:-1], "<u8").view("<u2").reshape(-1, 4)[:, :bands].T

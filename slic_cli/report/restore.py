@@ -54,8 +54,12 @@ def restore(out: str, record: Record, run: Runner) -> tuple[list[Panel], float, 
         header = scene.header
         if header.shape != plane.image_shape:
             raise ImageError("the input is read differently now: run slic segment with --overwrite")
-        in_windows = is_large(plane, header.bands) and header.chunks is not None and not plane.frames
+        in_windows = (
+            is_large(plane, header.bands) and (header.chunks is not None or len(header.shape) > 2) and not plane.frames
+        )
         with scratch_in(out, run, on_disk=in_windows) as scratch:
+            if scratch.folder is not None:
+                scene.cache_in(scratch.folder / "pixels")
             if "labels" in record["outputs"] and os.path.exists(finished.labels_path(out, record)):
                 image = finished.restore(out, record, scene, scratch)
             else:

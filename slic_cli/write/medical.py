@@ -1,6 +1,6 @@
-"""Label and class maps on the grid of a scan: NIfTI through nibabel, and NRRD through SimpleITK."""
+"""Label and class maps on the grid of a scan, as NIfTI or NRRD. C order here is their order of the reversed axes."""
 
-from pathlib import Path
+import io
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -11,7 +11,7 @@ from slic_cli.read.placement import Placement
 
 
 def write_nifti(file: BinaryIO, array: Streamed, placement: Placement) -> None:
-    """As .nii.gz, with the source's affines and units. C order here is NIfTI's order of the reversed axes."""
+    """As .nii.gz, with the source's affines and units."""
     header = placement.nifti.copy()
     header.extensions.clear()
     header.set_data_shape(array.shape[::-1])
@@ -20,23 +20,39 @@ def write_nifti(file: BinaryIO, array: Streamed, placement: Placement) -> None:
     header.set_slope_inter(1, 0)
     header.set_intent("label")
     header["cal_min"] = header["cal_max"] = 0
+    header.write_to(start := io.BytesIO())
+    _write_gzip(file, start.getvalue(), array._replace(dtype=header.get_data_dtype()))
+
+
+def write_nrrd(file: BinaryIO, array: Streamed, placement: Placement) -> None:
+    """A single DICOM slice becomes a volume of one plane, which keeps its position in the patient."""
+    assert placement.matrix is not None
+    *steps, origin = map(_vector, placement.matrix[:-1].T)
+    fields = {
+        "type": array.dtype.name,
+        "dimension": len(steps),
+        **({"space": "left-posterior-superior"} if len(steps) == 3 else {"space dimension": 2}),
+        "sizes": " ".join(map(str, (*array.shape[::-1], 1)[: len(steps)])),
+        "space directions": " ".join(steps),
+        "space origin": origin,
+        "kinds": " ".join(["domain"] * len(steps)),
+        "endian": "little",
+        "encoding": "gzip",
+    }
+    if placement.unit:
+        fields["space units"] = " ".join(['"' + placement.unit.replace("µ", "u") + '"'] * len(steps))
+    file.write("".join(["NRRD0004\n", *(f"{name}: {value}\n" for name, value in fields.items()), "\n"]).encode())
+    _write_gzip(file, b"", array._replace(dtype=array.dtype.newbyteorder("<")))
+
+
+def _vector(values: Array) -> str:
+    return f"({','.join(map(repr, values.tolist()))})"
+
+
+def _write_gzip(file: BinaryIO, start: bytes, array: Streamed) -> None:
     # Levels 1 and 2 are not reproducible; see deflate.py.
     stream: Any = igzip.IGzipFile("", "wb", 3, file, mtime=0)  # type: ignore[no-untyped-call]
     with stream:
-        header.write_to(stream)
+        stream.write(start)
         for piece in array.values:
-            stream.write(np.ascontiguousarray(piece, header.get_data_dtype()).reshape(-1).view(np.uint8).data)
-
-
-def write_nrrd(path: Path, values: Array, placement: Placement) -> None:
-    """A single DICOM slice becomes a volume of one plane, which keeps its position in the patient."""
-    import SimpleITK
-
-    sitk: Any = SimpleITK
-    assert placement.matrix is not None
-    steps, origin = placement.matrix[:-1, :-1], placement.matrix[:-1, -1]
-    image = sitk.GetImageFromArray(values.reshape((1,) * (len(origin) - values.ndim) + values.shape))
-    image.SetOrigin(origin.tolist())
-    image.SetSpacing((spacing := np.linalg.norm(steps, axis=0)).tolist())
-    image.SetDirection((steps / spacing).ravel().tolist())
-    sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
+            stream.write(np.ascontiguousarray(piece, array.dtype).reshape(-1).view(np.uint8).data)

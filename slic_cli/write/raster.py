@@ -1,7 +1,6 @@
 """A raster's file, from the parts in which it is drawn: one whole image, runs of frames, or windows."""
 
 import io
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -75,10 +74,6 @@ class RasterFile:
             import imageio.v3 as iio  # slow to import
 
             return iio.imwrite("<bytes>", values, plugin="pillow", extension=".jpg", quality=convert.JPEG_QUALITY)
-        if self.extension == ".nrrd":
-            with tempfile.TemporaryDirectory() as folder:  # SimpleITK only writes to a path
-                write_nrrd(path := Path(folder, "file.nrrd"), values, self.placement)
-                return path.read_bytes()
         self._write_array(file := io.BytesIO(), Streamed.of(values))
         return file.getvalue()
 
@@ -86,7 +81,7 @@ class RasterFile:
         if self.extension == ".npy":
             write_npy(file, array)
         else:
-            write_nifti(file, array, self.placement)
+            (write_nrrd if self.extension == ".nrrd" else write_nifti)(file, array, self.placement)
 
     def _join_frames(self, path: Path, parts: Stage) -> None:
         def pages() -> Iterator[bytes]:

@@ -211,6 +211,20 @@ def test_a_tiny_file_that_claims_to_be_huge(tmp_path, side, bands):
         read(tmp_path / "a.tif")
 
 
+def test_nested_polygons_all_show_in_any_order_after_few_tests(tmp_path, monkeypatch):
+    radii, tests, contains = np.random.default_rng(0).permutation(40) + 1, [], shapely.contains_properly
+    squares = [shapely.box(48 - radius, 48 - radius, 48 + radius, 48 + radius).__geo_interface__ for radius in radii]
+    features = [
+        {"type": "Feature", "geometry": one, "properties": {"class": int(radius)}}
+        for one, radius in zip(squares, radii, strict=True)
+    ]
+    (tmp_path / "t.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    monkeypatch.setattr(shapely, "contains_properly", lambda *pair: tests.append(np.size(pair[0])) or contains(*pair))
+    with scene(save(tmp_path / "a.png", DISC), truth=tmp_path / "t.geojson") as opened:
+        assert opened.read_truth().numbers[48, 48:88].tolist() == list(range(1, 41))
+    assert sum(tests) < 40
+
+
 def test_a_level_is_placed_only_if_its_pyramid_is(tmp_path):
     for name, place in (("a.tif", {}), ("b.tif", {"crs": None, "transform": None, "nodata": 0})):
         with quiet(), rasterio.open(geotiff(tmp_path / name, DISC, **place), "r+") as file:

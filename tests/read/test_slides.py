@@ -9,7 +9,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from slic_cli import ImageError
+from slic_cli import ImageError, segment_files
 from slic_cli.box import Box
 from slic_cli.options import Reading
 from slic_cli.read.find.discover import discover
@@ -91,6 +91,24 @@ def test_aperios_ycbcr_has_openslides_colours(tmp_path):
     with pytest.importorskip("openslide").OpenSlide(tmp_path / "a.svs") as slide:
         expected = np.asarray(slide.read_region((0, 0), 0, (48, 48)), int)[..., :3]
     assert np.abs(read(tmp_path / "a.svs").pixels - expected).max() <= 2
+
+
+@pytest.mark.parametrize("name", ["a.nii.gz", "a.nrrd"])
+def test_a_volume_without_chunks_goes_through_windows(tmp_path, name):
+    sitk = pytest.importorskip("SimpleITK")
+    values = np.random.default_rng(0).integers(0, 999, (37, 30, 41), np.int16)
+    image = sitk.GetImageFromArray(values)
+    image.SetOrigin((4, -7, 30))
+    sitk.WriteImage(image, tmp_path / name, useCompression=True)
+    for kinds in ("labels", "features"):
+        (record,) = segment_files(tmp_path / name, tmp_path / "out", n_segments=20, window=16, save=kinds, jobs=1)
+    stored = sitk.ReadImage(tmp_path / "out" / record["outputs"]["labels"])
+    labels, rows = (
+        sitk.GetArrayFromImage(stored).ravel(),
+        np.genfromtxt(tmp_path / "out/features/a.csv", delimiter=",", names=True),
+    )
+    assert stored.GetOrigin() == (4, -7, 30)
+    assert rows["mean_1"] == pytest.approx(np.bincount(labels, values.ravel()) / np.bincount(labels))
 
 
 def test_levels_and_thumbnail_masks(tmp_path):

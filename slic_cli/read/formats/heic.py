@@ -1,7 +1,6 @@
 """HEIC, through pillow-heif."""
 
 import io
-from dataclasses import replace
 from typing import Any
 
 from slic_cli.box import Box
@@ -29,7 +28,7 @@ def open_image(file: File, request: Request) -> Reader:
     if orientation not in range(2, 9) or not any(box in data[:_METADATA_BYTES] for box in (b"irot", b"imir")):
         return shown, read
     header, whole = (
-        replace(shown, shape=oriented(shown.shape, orientation), orientation=orientation),
+        shown._replace(shape=oriented(shown.shape, orientation), orientation=orientation),
         Box.whole(shown.shape[-2:]),
     )
     return header, lambda box: read(Box(box[:-2] + whole)).apply(lambda values: orient(values, inverse(orientation)))

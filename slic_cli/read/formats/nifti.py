@@ -40,10 +40,17 @@ def open_image(file: File, request: Request) -> Reader:
 
     def fetch(box: Box) -> Array:
         if compressed:
-            # One row for each volume, so that only the time points that are asked for are kept.
-            rows = [_volumes(stream, offset, shape, dtype, vector, box) for vector in range(shape[0])]
-            values = rows[0][None] if len(rows) == 1 else np.stack(rows)
-            while (axes.frames is None or box[axes.frame_axis].stop == axes.frames) and stream.read(1 << 20):
+            size, volumes = math.prod(shape[2:]) * dtype.itemsize, np.arange(shape[0] * shape[1]).reshape(shape[:2])
+            parts = [
+                read_rows(stream, offset + at * size, shape[2:], dtype, Box(box[2:]))
+                for at in volumes[box[:2]].ravel().tolist()
+            ]
+            values = (parts[0] if len(parts) == 1 else np.stack(parts)).reshape(box.shape)
+            while (
+                box[2].stop == shape[2]
+                and (axes.frames is None or box[axes.frame_axis].stop == axes.frames)
+                and stream.read(1 << 20)
+            ):
                 pass  # gzip checks its CRC at the end
         else:
             values = file.read_array(offset, shape, dtype, box)
@@ -68,10 +75,6 @@ def open_image(file: File, request: Request) -> Reader:
         alpha=3 if colors == 4 else None,
     )
     return header, lambda box: Raster(axes.read(fetch, box))
-
-
-def _volumes(stream: Any, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any], vector: int, box: Box) -> Array:
-    return read_rows(stream, offset + vector * math.prod(shape[1:]) * dtype.itemsize, shape[1:], dtype, Box(box[1:]))
 
 
 def _read_header(stream: Any) -> Any:

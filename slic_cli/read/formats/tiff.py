@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,8 +50,8 @@ def open_image(file: File, request: Request) -> Reader:
         return header, read
     described, _ = _through_gdal(file, request._replace(series=None, level=0), first)
     is_placed = described.placement.is_georeferenced and len(header.shape) == 2 and not request.level
-    return replace(
-        header, placement=described.placement if is_placed else header.placement, nodata=described.nodata
+    return header._replace(
+        placement=described.placement if is_placed else header.placement, nodata=described.nodata
     ), read
 
 
@@ -72,7 +71,7 @@ def _through_gdal(file: File, request: Request, page: Any) -> Reader:
 
     header, read = gdal.open_image(file, request)
     # Georeferencing describes the pixels as they are stored.
-    return header if header.placement.is_georeferenced else replace(header, orientation=_orientation(page)), read
+    return header if header.placement.is_georeferenced else header._replace(orientation=_orientation(page)), read
 
 
 def _orientation(page: Any) -> int:

@@ -11,14 +11,15 @@ from slic_cli.box import Box
 from slic_cli.read.header import Header
 
 # A window holds at most this many pixels, bytes of image and superpixels, which bounds a worker's memory.
-_WINDOW_PIXELS, _WINDOW_BYTES, _WINDOW_CELLS = 3072**2, 1 << 26, 75**2
+# A voxel takes several times as much as a pixel, since runs are short and margins are on six sides.
+_WINDOW_PIXELS, _WINDOW_BYTES, _WINDOW_CELLS = {2: 3072**2, 3: 160**3}, 1 << 26, 75**2
 # Windows start on multiples of this, so that they share few of a file's tiles.
 _ROUND_TO = {2: 256, 3: 16}
 
 
 def default_sides(header: Header, cell: tuple[float, ...] | None) -> tuple[int, ...]:
     """The size of a window along each axis, for superpixels `cell` pixels wide if that is known."""
-    pixels = min(_WINDOW_PIXELS, _WINDOW_BYTES * header.pixels / header.nbytes)
+    pixels = min(_WINDOW_PIXELS[len(header.shape)], _WINDOW_BYTES * header.pixels / header.nbytes)
     if cell is not None:
         pixels = min(pixels, max(_WINDOW_CELLS * math.prod(cell), 1 << 20))
     # Windows have the proportions of a superpixel. What a short axis cannot use goes to the others.
