@@ -55,11 +55,7 @@ def run_alone(job: Job, config: RunConfig, store: Store, runner: Runner) -> None
         with config.scene(job) as scene:
             decision = _decide(job, scene, config)
             with _scratch_for(scene, decision, config, runner) as scratch:
-                image = (
-                    _restore(scene, decision, config, scratch)
-                    if decision.stored_labels
-                    else Segmentation.make(scene, scratch)
-                )
+                image = _restore(scene, decision, config, scratch) or Segmentation.make(scene, scratch)
                 if (delivery := _deliver(job, image, decision, config, store, scratch)) is None:
                     raise ImageError("it changed while it was being read; run again once it is complete")
                 store.put([delivery])
@@ -115,8 +111,10 @@ def _scratch_for(scene: Scene, decision: Decision, config: RunConfig, runner: Ru
         system.remove(str(folder))
 
 
-def _restore(scene: Scene, decision: Decision, config: RunConfig, scratch: Scratch) -> Segmentation:
-    assert decision.kept is not None
+def _restore(scene: Scene, decision: Decision, config: RunConfig, scratch: Scratch) -> Segmentation | None:
+    """From the stored labels, if the outputs are to be added to those."""
+    if decision.kept is None or decision.stored_labels is None:
+        return None
     facts, path = decision.kept["facts"], os.path.abspath(f"{config.out}/{decision.stored_labels}")
     if list(scene.header.extent) != facts["shape"]:
         raise ImageError("its stored labels have another size than the image as it is read now: use --overwrite")
@@ -129,10 +127,8 @@ def _deliver(
     """The outputs that are needed, ready to be stored. None if the image's files are not as the job has them."""
     made, kinds = _made(image, decision, config), list(map(kind_named, decision.kinds))
     driver, truth = Driver(image, kinds, config.writing), decision.sources.get("truth")
-    files = {
-        f"{name}/{job.stem}{extension}": content
-        for name, (extension, content) in driver.write(scratch, store.temporary).items()
-    }
+    written = driver.write(scratch, store.temporary)
+    files = {f"{name}/{job.stem}{extension}": content for name, (extension, content) in written.items()}
     if disk.source_stamp(job.input, job.layers, config)[0] != job.stamp:
         return None
     recipes = {kind.name: recipe_of(kind, image.scene, config.writing, driver.count_of(kind), truth) for kind in kinds}

@@ -1,7 +1,5 @@
 """Step 2: give each pixel to the nearest of its tile's candidate centres."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from slic_cli.core.arrays import INVALID, Counts, Features, Floats, Indices, Labels, Mask, Positions
@@ -18,29 +16,31 @@ _CHUNK_SCORES = 90_000
 SPARE_CENTER_COLOR = 1e13
 
 
-@dataclass(frozen=True)
-class Search:
-    """How distance is measured. With `reach`, a centre only claims pixels within that many of it along each axis."""
+def assign(
+    points: Points,
+    centers: Features,
+    table: Indices,
+    distance: Distance,
+    metric: Metric,
+    reach: Floats | None,
+    spread: Floats | None,
+) -> Labels:
+    """Each point's centre, as (tiles, pixels). It is INVALID for an invalid point, or one that no centre reaches.
 
-    distance: Distance
-    metric: Metric
-    reach: Floats | None
-
-
-def assign(points: Points, centers: Features, table: Indices, search: Search, spread: Floats | None) -> Labels:
-    """Each point's centre, as (tiles, pixels). It is INVALID for an invalid point, or one that no centre reaches."""
-    bands, width = search.metric.bands, table.shape[1]
+    With `reach`, a centre only claims pixels within that many of it along each axis.
+    """
+    bands, width = metric.bands, table.shape[1]
     order, lengths, corners = None, None, points.corners[:, :, None]
-    if search.reach is not None:
+    if reach is not None:
         # Sort the tiles by their number of candidates, so that chunks need no padding.
         lengths = np.maximum(np.count_nonzero(table.T.copy() != INVALID, axis=0), 1)
         order = lengths.astype(np.min_scalar_type(width)).argsort(kind="stable")
         table, corners, lengths = table.take(order, axis=0), corners.take(order, axis=1), lengths[order]
-        ends = gather(window_ends(centers[bands:], search.reach), table, 2)
+        ends = gather(window_ends(centers[bands:], reach), table, 2)
         penalties, pattern = window_patterns(points.tiling, *(ends - corners.astype(np.int32)))
     near = gather(centers, table, 1)
     near[bands:] -= corners
-    score = search.distance(near, search.metric, None if spread is None else spread[table])
+    score = distance(near, metric, None if spread is None else spread[table])
 
     ids = table.astype(label_type(centers.shape[1]))
     labels: Labels = np.empty(points.valid.shape, ids.dtype)

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from slic_cli.core.arrays import INVALID, Features, Floats, Labels, Mask, Positions
-from slic_cli.core.assign import SPARE_CENTER_COLOR, Search, adopt_strays, assign, nearest_pixels
+from slic_cli.core.assign import SPARE_CENTER_COLOR, adopt_strays, assign, nearest_pixels
 from slic_cli.core.distance import DISTANCES
 from slic_cli.core.faces import label_type, sum_by
 from slic_cli.core.grid import Metric
@@ -91,7 +91,7 @@ class _Centers:
     def __init__(self, copy: WorkingCopy, layout: Layout, metric: Metric, settings: Settings, tuning: Tuning) -> None:
         self.features = _starting_centers(copy, layout.seeds, tuning.blur_seed_colors)
         self._layout, self._metric, self._compactness = layout, metric, settings.compactness
-        self._search = Search(DISTANCES[settings.distance], metric, None if tuning.sample_pixels else layout.reach)
+        self._distance, self._reach = DISTANCES[settings.distance], (None if tuning.sample_pixels else layout.reach)
         self._snap, self._is_short_run = tuning.snap_centers, tuning.sample_pixels
         self._previous: Labels | None = None
         # SLICO's largest squared colour distance in each cluster, over m². The first iteration is plain SLIC.
@@ -102,7 +102,9 @@ class _Centers:
         table = layout.candidates
         if table is None:
             table = window_candidates(points.tiling, positions, layout.seeds.image, layout.reach)
-        labels = assign(points, self.features, table[points.kept], self._search, self._spread)
+        labels = assign(
+            points, self.features, table[points.kept], self._distance, self._metric, self._reach, self._spread
+        )
         if layout.leaves_gaps:
             adopt_strays(labels, points, positions, layout.seeds.image, self._metric)
         return labels

@@ -8,31 +8,24 @@ from functools import lru_cache
 
 import numpy as np
 
-from slic_cli.core.arrays import INVALID, Features, Indices, Labels
+from slic_cli.core.arrays import INVALID, Indices, Labels
 from slic_cli.core.faces import along, stride_of
 from slic_cli.core.kernels.frames import doubled, framed, in_chunks, meetings, spread_backwards
 from slic_cli.core.kernels.select import gather
-from slic_cli.core.referee import TIE, Picture, Referee
+from slic_cli.core.referee import TIE, Referee
 from slic_cli.core.stack import Group
 from slic_cli.core.sweep import sweep
-from slic_cli.core.tuning import Tuning
 
 
 def enlarge(
-    labels: Labels,
-    steps: tuple[int, ...],
-    means: Features,
-    picture: Picture,
-    groups: tuple[Group, ...],
-    cell: tuple[float, ...],
-    tuning: Tuning,
+    labels: Labels, steps: tuple[int, ...], referee: Referee, groups: tuple[Group, ...], cell: tuple[float, ...]
 ) -> Labels:
-    """Labels of the picture's shape, from those of every `steps`-th pixel. `means` have full-size positions.
+    """Labels of the referee's shape, from those of every `steps`-th pixel. Its means have full-size positions.
 
     Superpixels are `cell` pixels wide. Labels spread a little beyond the mask.
     """
-    referee = Referee(picture, means, tuning)
-    labels = framed(labels if picture.valid is None else spread_backwards(labels))
+    tuning = referee.tuning
+    labels = framed(labels if referee.valid is None else spread_backwards(labels))
     while (step := max(steps)) > 1:
         axis = len(steps) - steps[::-1].index(step)
         steps = (*steps[: axis - 1], step // 2, *steps[axis:])
@@ -41,7 +34,7 @@ def enlarge(
             labels[group.images][along(axis, -(-group.shape[axis - 1] // (step // 2)))] = INVALID
         if 1 < max(steps) < step and max(cell) >= tuning.sweep_width * max(steps) and tuning.sweeps:
             sweep(labels, steps, referee, tuning.sweep_reward)
-    return labels[tuple(map(slice, picture.shape))]
+    return labels[tuple(map(slice, referee.shape))]
 
 
 def _double(labels: Labels, axis: int, steps: tuple[int, ...], referee: Referee, reward: float) -> Labels:

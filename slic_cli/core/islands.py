@@ -6,7 +6,8 @@ by area, or one nucleus that is a little larger than the others would be shredde
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -23,24 +24,13 @@ _ISLAND_SHARE = 4
 
 @dataclass(frozen=True)
 class Shares:
-    """For each piece, whether it is `labelled` at all and whether it is part of the `main` area, which is divided."""
+    """What is `labelled` at all, what is part of the `main` area, which is divided, and the `count` with islands.
 
-    labelled: Mask
-    main: Mask
-    main_area: int
-    main_count: int
+    The masks are of pieces from `share_out`, and of pixels from `share_pixels`, where None stands for all.
+    """
 
-    @property
-    def count(self) -> int:
-        return self.main_count + int(np.count_nonzero(self.labelled) - np.count_nonzero(self.main))
-
-
-@dataclass(frozen=True)
-class Budget:
-    """`Shares` for the pixels of one image. A mask is None if it would be true everywhere."""
-
-    labelled: Mask | None
-    main: Mask | None
+    labelled: Any
+    main: Any
     main_area: int
     main_count: int
     count: int
@@ -52,7 +42,7 @@ def share_out(areas: Counts, settings: Settings, spacing: tuple[float, ...], see
     labelled = areas >= min_area
     area = int(areas @ labelled)
     if not area:
-        return Shares(labelled, labelled, 0, 0)
+        return Shares(labelled, labelled, 0, 0, 0)
     asked = settings.n_segments if seeded is None else int(seeded.sum())
     each = area / asked if asked else float(settings.size or 1) ** len(spacing) / math.prod(relative_spacing(spacing))
     if min_area > max(each / 2, 1):
@@ -68,7 +58,8 @@ def share_out(areas: Counts, settings: Settings, spacing: tuple[float, ...], see
     if asked:
         count = asked if seeded is not None else min(count, asked - min(islands, asked // _ISLAND_SHARE))
     most = main_area if min_area == 1 else int(main_area / (1.6 * min_area))
-    return Shares(labelled, main, main_area, max(min(count, most), int(np.count_nonzero(main))))
+    count = max(min(count, most), int(np.count_nonzero(main)))
+    return Shares(labelled, main, main_area, count, count + islands)
 
 
 def valid_pieces(valid: Mask) -> tuple[Runs, Counts]:
@@ -79,15 +70,15 @@ def valid_pieces(valid: Mask) -> tuple[Runs, Counts]:
     return runs, areas
 
 
-def plan_budget(
+def share_pixels(
     shape: tuple[int, ...], valid: Mask | None, settings: Settings, spacing: tuple[float, ...], seeds: Positions | None
-) -> Budget:
+) -> Shares:
     if valid is None:
         shares = share_out(
             np.array([math.prod(shape)]), settings, spacing, None if seeds is None else np.array([seeds.shape[1]])
         )
         labelled = None if shares.main_area else np.zeros(shape, bool)
-        return Budget(labelled, labelled, shares.main_area, shares.main_count, shares.count)
+        return replace(shares, labelled=labelled, main=labelled)
     runs, areas = valid_pieces(valid)
 
     def pixels_of(chosen: Mask) -> Mask:
@@ -98,4 +89,4 @@ def plan_budget(
         pixels = np.ravel_multi_index(tuple(nearest_pixels(seeds, shape, usable)), shape)
         seeded = np.bincount(runs.labels[runs.starts.searchsorted(pixels, "right") - 1], minlength=len(areas))
     shares = share_out(areas, settings, spacing, seeded)
-    return Budget(pixels_of(shares.labelled), pixels_of(shares.main), shares.main_area, shares.main_count, shares.count)
+    return replace(shares, labelled=pixels_of(shares.labelled), main=pixels_of(shares.main))

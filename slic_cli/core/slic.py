@@ -21,7 +21,7 @@ from slic_cli.core.merge import MergeRule
 from slic_cli.core.mode import close_gaps, mode_filter
 from slic_cli.core.pieces import estimated_sums, exact_sums
 from slic_cli.core.reduce import WorkingCopy, choose_steps, working_copy
-from slic_cli.core.referee import Picture
+from slic_cli.core.referee import Referee
 from slic_cli.core.stack import Stack
 from slic_cli.core.sweep import sweep_copy
 from slic_cli.core.tracking import Motion
@@ -112,12 +112,12 @@ def slic(stack: Stack, plan: Plan) -> list[Superpixels]:
 
     # Back to full size.
     is_reduced, metric = max(plan.steps) > 1, plan.metric(stack.tone, len(copy.colors))
-    colors_at = color_reader(stack.pixels, stack.tone)
-    full_size = Picture(stack.pixels.shape[:-1], colors_at, stack.main, metric, settings.compactness)
     if is_reduced:
-        labels = enlarge(labels, plan.steps, means, full_size, stack.groups, plan.grid.cell, plan.tuning)
+        colors_at, shape = color_reader(stack.pixels, stack.tone), stack.pixels.shape[:-1]
+        referee = Referee(shape, colors_at, stack.main, means, metric, settings.compactness, plan.tuning)
+        labels = enlarge(labels, plan.steps, referee, stack.groups, plan.grid.cell)
     if settings.min_area or (stack.main is not None and (is_reduced or (stack.counts > stack.main_counts).any())):
-        labels, means, image = _keep_promises(labels, means, image, stack, plan, full_size)
+        labels, means, image = _keep_promises(labels, means, image, stack, plan, metric)
     if plan.seeds is not None:
         means[metric.bands :, resting] = plan.seeds[:, resting]
     return _unstack(labels, means, image, movements, stack, settings)
@@ -184,10 +184,10 @@ def _first_cleanup(copy: WorkingCopy, metric: Metric, plan: Plan) -> Cleanup:
 
 
 def _keep_promises(
-    labels: Labels, means: Features, image: Counts, stack: Stack, plan: Plan, full_size: Picture
+    labels: Labels, means: Features, image: Counts, stack: Stack, plan: Plan, metric: Metric
 ) -> tuple[Labels, Features, Counts]:
     """Settle what only shows at full size: superpixels that the mask cuts or that are too small, and islands."""
-    bands, settings, count = full_size.metric.bands, plan.settings, means.shape[1]
+    bands, settings, count = metric.bands, plan.settings, means.shape[1]
     labels = np.ascontiguousarray(labels, np.int32 if not plan.merges else label_type(count + len(labels)))
     if stack.main is not None and stack.labelled is not None:
         labels |= stack.main.view(np.int8) - 1
@@ -199,10 +199,10 @@ def _keep_promises(
             labels.ravel()[bare] = nearest(means[bands:], np.array(unravel(bare, labels.shape)[1:]))
     if not plan.merges:
         return labels, means, image
-    rule = MergeRule(full_size.metric, plan.tuning, settings.cleanup == "largest", float(settings.min_area or 0))
+    rule = MergeRule(metric, plan.tuning, settings.cleanup == "largest", float(settings.min_area or 0))
     kept_ids = int(stack.main_counts[0]) if plan.keep_ids else 0
     crumb_area = 0 if plan.keep_ids else plan.tuning.crumb * math.prod(plan.grid.cell)
-    colors = estimated_sums(full_size.colors_at)
+    colors = estimated_sums(color_reader(stack.pixels, stack.tone))
     how = Cleanup(colors, rule, kept_ids=kept_ids, spare=count, crumb_area=crumb_area, is_last=True)
     labels, pieces = clean_up(labels, stack.counts, how)
     return labels, pieces.means[:, 1:], pieces.image[1:]

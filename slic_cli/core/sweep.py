@@ -12,7 +12,7 @@ from slic_cli.core.kernels.frames import framed, in_chunks, meetings
 from slic_cli.core.kernels.select import gather
 from slic_cli.core.kernels.topology import can_leave, neighbour_offsets
 from slic_cli.core.reduce import WorkingCopy
-from slic_cli.core.referee import TIE, Picture, Referee
+from slic_cli.core.referee import TIE, Referee
 from slic_cli.core.tuning import Tuning
 
 
@@ -21,13 +21,13 @@ def sweep_copy(
 ) -> tuple[Labels, Features]:
     """The labels of the working copy and their means, after the tuning's number of sweeps."""
     colors, inner = copy.colors.reshape(metric.bands, -1), tuple(map(slice, labels.shape))
-    picture = Picture(labels.shape, lambda at: gather(colors, at, 1), None, metric, compactness)
-    labels = framed(labels)
+    shape, labels = labels.shape, framed(labels)
     for _ in range(tuning.sweeps):
-        sweep(labels, (1,) * len(copy.shape), Referee(picture, means, tuning), tuning.copy_reward)
+        referee = Referee(shape, lambda at: gather(colors, at, 1), None, means, metric, compactness, tuning)
+        sweep(labels, (1,) * len(copy.shape), referee, tuning.copy_reward)
         if tuning.sweeps > 1:  # a single sweep barely changes the means
             at = np.flatnonzero(labels[inner] != INVALID)
-            rows = [None, *gather(colors, at, 1), *unravel(at, picture.shape)[1:]]
+            rows = [None, *gather(colors, at, 1), *unravel(at, shape)[1:]]
             totals = sum_by(gather(labels[inner], at).astype(np.intp), rows, means.shape[1])
             means = totals[1:] / totals[0]
     return labels[inner], means

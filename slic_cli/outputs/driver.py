@@ -6,7 +6,6 @@ decoded once. A second draws the rest, and a third lists the superpixels, a sect
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,8 +15,8 @@ import numpy as np
 from slic_cli.box import Box
 from slic_cli.classes import Classes
 from slic_cli.options import Writing
-from slic_cli.outputs import file_types
 from slic_cli.outputs.kinds import Drawn, Kind, Listed
+from slic_cli.outputs.raster_files import file_for
 from slic_cli.outputs.windows import Window, Windows
 from slic_cli.raster import Array
 from slic_cli.read.find.fingerprint import digest
@@ -27,10 +26,8 @@ from slic_cli.regions.stacked import stacked_tables
 from slic_cli.regions.table import Table
 from slic_cli.regions.tally import FOR_MERGING, Wanted
 from slic_cli.scratch import Arrays, Scratch, Stage, group_of
-from slic_cli.segmenting.frames import run_length
 from slic_cli.segmenting.segmentation import Segmentation
-from slic_cli.write.raster import ZARR, RasterFile
-from slic_cli.write.tiling import Tiling
+from slic_cli.write.raster import RasterFile
 
 # Where to write the output of this name and extension. The caller gives it its final name.
 Temporary: TypeAlias = Callable[[str, str], Path]
@@ -51,15 +48,15 @@ class Driver:
 
     def write(self, scratch: Scratch, temporary: Temporary) -> dict[str, tuple[str, bytes | Path]]:
         """By name, each output's extension, and its bytes or the temporary path that holds it."""
-        image, kinds, boxes = self._image, self._kinds, self._boxes()
+        image, kinds = self._image, self._kinds
         # Keeps a resumed run from taking up the tasks of a run that asked for other outputs.
         tag = "" if scratch.folder is None else digest(repr(([one.name for one in kinds], self._writing)).encode())[-8:]
         needs_pixels = self._wanted or any(isinstance(kind, Drawn) and kind.is_render for kind in kinds)
         if image.whole is None and not (image.has_frames and needs_pixels):
-            stages = self._make_in_windows(boxes, scratch, tag)
+            stages = self._make_in_windows(scratch, tag)
         else:
-            self._choose_files(kinds, boxes, scratch)
-            stages = dict.fromkeys(kinds, scratch.map(f"write-{tag}", self._make_whole, boxes, 0.9))
+            self._choose_files(kinds, image.may_have_gaps, scratch)
+            stages = dict.fromkeys(kinds, scratch.map(f"write-{tag}", self._make_whole, image.boxes(), 0.9))
         made: dict[str, tuple[str, bytes | Path]] = {}
         for kind in kinds:
             parts = group_of(stages[kind], kind.name)
@@ -69,10 +66,8 @@ class Driver:
                 made[kind.name] = extension, path
             else:
                 extension = (file := self._files[kind.name]).extension
-                made[kind.name] = (
-                    extension,
-                    file.join(parts, scratch, f"{kind.name}-{tag}", partial(temporary, kind.name, extension)),
-                )
+                place = partial(temporary, kind.name, extension)
+                made[kind.name] = extension, file.join(parts, scratch, f"{kind.name}-{tag}", place)
         return made
 
     def count_of(self, kind: Kind) -> int:
@@ -84,16 +79,6 @@ class Driver:
             return int(self._windows.sections.merged[0]["counts"][str(kind.coarser)])
         assert image.whole is not None
         return int(image.whole.parents(self._writing.coarser or ())[kind.coarser].max(initial=-1)) + 1
-
-    def _boxes(self) -> list[Box]:
-        whole, tiling = Box.whole(self._image.labels.shape), self._tiling()
-        if self._image.has_frames:
-            return whole.tiles((run_length(self._image.scene.header), *whole.shape[1:]))
-        return [whole] if tiling is None else tiling.windows()
-
-    def _tiling(self) -> Tiling | None:
-        scene = self._image.scene
-        return Tiling.of(self._image.labels.shape, scene.header) if scene.is_windowed else None
 
     def _make_whole(self, box: Box) -> Arrays:
         image, wanted, writing, tables = self._image, self._wanted, self._writing, list[Table]()
@@ -110,34 +95,28 @@ class Driver:
             for kind in self._kinds
         }
 
-    def _make_in_windows(self, boxes: list[Box], scratch: Scratch, tag: str) -> dict[Kind, Stage]:
-        drawn = [kind for kind in self._kinds if isinstance(kind, Drawn)]
-        is_masked = self._image.scene.header.placement.is_georeferenced and any(kind.is_masked for kind in drawn)
-        self._windows = Windows.survey(
-            self._image,
-            boxes,
-            self._wanted,
-            self._writing,
-            scratch,
-            area=is_masked,
-            display=any(kind.is_render for kind in drawn),
-        )
-        first, second = ([kind for kind in drawn if bool(kind.needs) == is_later] for is_later in (False, True))
-        self._choose_files(first, boxes, scratch)
+    def _make_in_windows(self, scratch: Scratch, tag: str) -> dict[Kind, Stage]:
+        image, boxes, drawn = self._image, self._image.boxes(), [one for one in self._kinds if isinstance(one, Drawn)]
+        is_shown = any(kind.is_render for kind in drawn)
+        is_masked = image.scene.header.placement.is_georeferenced and any(kind.is_masked for kind in drawn)
+        windows = Windows.survey(image, boxes, self._wanted, self._writing, scratch, area=is_masked, display=is_shown)
+        self._windows, has_gaps = windows, windows.area < sum(box.size for box in boxes)
+
+        first = [kind for kind in drawn if not kind.needs]
+        self._choose_files(first, has_gaps, scratch)
         stage = scratch.map(f"draw-{tag}", partial(self._make_window, first, bool(self._wanted)), boxes, 0.55)
         stages: dict[Kind, Stage] = dict.fromkeys(first, stage)
         if self._wanted:
-            self._windows = self._windows.measured(group_of(stage, "measured"), scratch, tag)
-        if second:
-            self._choose_files(second, boxes, scratch)
-            stages |= dict.fromkeys(
-                second, scratch.map(f"paint-{tag}", partial(self._make_window, second, False), boxes, 0.6)
+            self._windows = windows = windows.measured(group_of(stage, "measured"), scratch, tag)
+        if second := [kind for kind in drawn if kind.needs]:
+            self._choose_files(second, has_gaps, scratch)
+            stage = scratch.map(f"paint-{tag}", partial(self._make_window, second, False), boxes, 0.6)
+            stages |= dict.fromkeys(second, stage)
+        if third := [kind for kind in self._kinds if isinstance(kind, Listed)]:
+            stage = scratch.map(
+                f"list-{tag}", partial(self._make_section, third), range(len(windows.sections.stage)), 0.8
             )
-        if listed := [kind for kind in self._kinds if kind not in drawn]:
-            sections = range(len(self._windows.sections.stage))
-            stages |= dict.fromkeys(
-                listed, scratch.map(f"list-{tag}", partial(self._make_section, listed), sections, 0.8)
-            )
+            stages |= dict.fromkeys(third, stage)
         return stages
 
     def _make_window(self, kinds: Sequence[Drawn], measure: bool, box: Box) -> Arrays:
@@ -170,42 +149,9 @@ class Driver:
     def _extension(self, kind: Kind) -> str:
         return kind.extension_for(self._image.scene, self._writing, self.count_of(kind))
 
-    def _choose_files(self, kinds: Sequence[Kind], boxes: list[Box], scratch: Scratch) -> None:
-        image, scene, shape = self._image, self._image.scene, self._image.labels.shape
-        placement = scene.header.placement
-        if placement.spacing is None and scene.settings.spacing is not None:
-            placement = replace(placement, spacing=scene.settings.spacing, unit=None)
-        has_gaps = image.may_have_gaps if self._windows is None else self._windows.area < Box.whole(shape).size
-        for kind in (kind for kind in kinds if isinstance(kind, Drawn)):
-            extension = self._extension(kind)
-            if kind.pixels is not None:
-                pixels = kind.pixels(image)
-            elif "votes" not in kind.needs:
-                pixels = file_types.label_pixels(scene, extension, self.count_of(kind))
-            else:
-                pixels = file_types.class_pixels(
-                    scene, _extreme_classes(image, boxes, scratch), self._writing.ignore_class
+    def _choose_files(self, kinds: Sequence[Kind], has_gaps: bool, scratch: Scratch) -> None:
+        for kind in kinds:
+            if isinstance(kind, Drawn):
+                self._files[kind.name] = file_for(
+                    kind, self._image, self.count_of(kind), has_gaps, self._writing, scratch
                 )
-                extension = file_types.extension_holding(pixels, extension, scene, self._writing.render_format)
-            has_mask = (
-                kind.is_masked and has_gaps and placement.is_georeferenced and len(shape) == 2 and extension == ".tif"
-            )
-            tiling = self._tiling() or (Tiling.whole(shape) if extension == ZARR else None)
-            self._files[kind.name] = RasterFile(extension, shape, pixels, placement, has_mask, image.has_frames, tiling)
-
-
-def _extreme_classes(image: Segmentation, boxes: list[Box], scratch: Scratch) -> Classes:
-    """The lowest and the highest class, and a pixel without a class if there is any."""
-    found = [dict(part) for part in scratch.map("classes", partial(_classes_in, image), boxes)]
-    truth = image.scene.read_truth(Box.whole([1] * len(image.scene.header.shape)))
-    assert truth is not None
-    labelled = None if all(part["is_complete"] for part in found) else np.zeros(1, bool)
-    return replace(truth, numbers=np.concatenate([part["ends"] for part in found]), labelled=labelled)
-
-
-def _classes_in(image: Segmentation, box: Box) -> Arrays:
-    scene = image.scene
-    read = scene.read_truths(range(box[0].start, box[0].stop)) if image.has_frames else [scene.read_truth(box)]
-    truths = list(filter(None, read))
-    ends = np.array([end for truth in truths for end in (truth.numbers.min(), truth.numbers.max())])
-    return {"ends": np.sort(ends)[[0, -1]], "is_complete": np.array(all(truth.labelled is None for truth in truths))}

@@ -12,7 +12,7 @@ import numpy as np
 from slic_cli.box import Box
 from slic_cli.core.arrays import INVALID, Mask, Pixels, Positions
 from slic_cli.core.color import Tone
-from slic_cli.core.islands import Budget, plan_budget
+from slic_cli.core.islands import Shares, share_pixels
 from slic_cli.core.slic import Plan, Superpixels, make_plan, slic
 from slic_cli.core.stack import Group, Stack, groups_of, stacked
 from slic_cli.core.tones import choose_tone, choose_tones
@@ -36,7 +36,7 @@ class _Planned(NamedTuple):
     tone: Tone
     spacing: tuple[float, ...]
     box: Box | None
-    budget: Budget
+    shares: Shares
     plan: Plan | None
 
 
@@ -96,10 +96,10 @@ def _are_twins(raster: Raster, tone: Tone, other: _Planned) -> bool:
 
 def _kind_of(image: _Planned) -> Hashable:
     """What images must have in common to share a stack."""
-    raster, tone, _, _, budget, plan = image
+    raster, tone, _, _, shares, plan = image
     if plan is None:
         return raster.shape
-    return _kind_of_colors(raster, tone), plan.grid, plan.steps, budget.main is None, budget.count > budget.main_count
+    return _kind_of_colors(raster, tone), plan.grid, plan.steps, shares.main is None, shares.count > shares.main_count
 
 
 def _kind_of_colors(raster: Raster, tone: Tone) -> Hashable:
@@ -152,7 +152,7 @@ def _plan(raster: Raster, tone: Tone, settings: Settings, seeds: Positions | Non
 @lru_cache(maxsize=16)
 def _plan_unmasked(
     shape: tuple[int, ...], spacing: tuple[float, ...], settings: Settings
-) -> tuple[Budget, Plan | None]:
+) -> tuple[Shares, Plan | None]:
     return _plan_any(shape, None, spacing, settings, None)
 
 
@@ -162,13 +162,13 @@ def _plan_any(
     spacing: tuple[float, ...],
     settings: Settings,
     seeds: Positions | None,
-) -> tuple[Budget, Plan | None]:
-    budget = plan_budget(shape, valid, settings, spacing, seeds)
-    if not budget.count:
-        return budget, None
-    pixels_each = budget.main_area / budget.main_count
-    given = None if seeds is None else seeds[:, : budget.main_count]
-    return budget, make_plan(shape, spacing, pixels_each, settings, budget.main, given)
+) -> tuple[Shares, Plan | None]:
+    shares = share_pixels(shape, valid, settings, spacing, seeds)
+    if not shares.count:
+        return shares, None
+    pixels_each = shares.main_area / shares.main_count
+    given = None if seeds is None else seeds[:, : shares.main_count]
+    return shares, make_plan(shape, spacing, pixels_each, settings, shares.main, given)
 
 
 def _run(images: list[_Planned], settings: Settings) -> list[Result]:
@@ -179,15 +179,15 @@ def _run(images: list[_Planned], settings: Settings) -> list[Result]:
             for _ in images
         ]
         return [_result(image, one, settings) for image, one in zip(images, found, strict=True)]
-    budgets, (pixels, groups, tone) = [image.budget for image in images], _stacked_pixels(images)
+    each, (pixels, groups, tone) = [image.shares for image in images], _stacked_pixels(images)
     stack = Stack(
         pixels,
         groups,
         tone,
-        labelled=_stacked([budget.labelled for budget in budgets]),
-        main=_stacked([budget.main for budget in budgets]),
-        main_counts=np.array([budget.main_count for budget in budgets]),
-        counts=np.array([budget.count for budget in budgets]),
+        labelled=_stacked([shares.labelled for shares in each]),
+        main=_stacked([shares.main for shares in each]),
+        main_counts=np.array([shares.main_count for shares in each]),
+        counts=np.array([shares.count for shares in each]),
     )
     return [_result(image, one, settings) for image, one in zip(images, slic(stack, plan), strict=True)]
 

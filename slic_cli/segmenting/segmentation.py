@@ -15,9 +15,10 @@ from slic_cli.regions.labelled import LabelledImage
 from slic_cli.results import Result
 from slic_cli.scratch import Scratch
 from slic_cli.segmenting.facts import Facts, facts_of, tone_of
-from slic_cli.segmenting.frames import segment_frames
+from slic_cli.segmenting.frames import run_length, segment_frames
 from slic_cli.segmenting.memory import segment_one
 from slic_cli.segmenting.stored import StoredLabels
+from slic_cli.write.tiling import Tiling
 
 _SLAB_PIXELS = 1 << 24
 
@@ -102,6 +103,17 @@ class Segmentation:
     @property
     def has_frames(self) -> bool:
         return "frames" in self.facts and len(self.labels.shape) > len(self.scene.header.shape)
+
+    @property
+    def tiling(self) -> Tiling | None:
+        return Tiling.of(self.labels.shape, self.scene.header) if self.scene.is_windowed else None
+
+    def boxes(self) -> list[Box]:
+        """The parts in which its outputs are made: all of it, runs of frames, or windows."""
+        whole = Box.whole(self.labels.shape)
+        if self.has_frames:
+            return whole.tiles((run_length(self.scene.header), *whole.shape[1:]))
+        return tiling.windows() if (tiling := self.tiling) else [whole]
 
     def whole_images(self, box: Box) -> list[LabelledImage]:
         """The image that is in memory, or the frames in a box of a stack."""

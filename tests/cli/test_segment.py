@@ -1,4 +1,6 @@
+import contextlib
 import os
+import re
 import select
 import shutil
 import subprocess
@@ -242,3 +244,26 @@ def refuse(event, arguments):
 sys.addaudithook(refuse)"""
     errors = slic(*command, "imgs", status=1, env=running_first(here, code)).stderr
     assert "locked: cannot list the folder: Permission denied" in errors
+
+
+@posix_only
+def test_the_progress_bar_moves_within_a_large_image(tmp_path):
+    import fcntl
+    import pty
+    import struct
+    import termios
+
+    np.save(tmp_path / "a.npy", np.tile(photo(), (2, 2, 1)))
+    terminal, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 120, 0, 0))
+    command = ["segment", tmp_path / "a.npy", "--out", tmp_path / "out", "--window", 128, "--size", 8]
+    with start(*command, stdout=None, stderr=theirs, env=os.environ | {"TQDM_MININTERVAL": "0"}):
+        os.close(theirs)
+        shown = b""
+        with contextlib.suppress(OSError):  # how Linux says that the command has ended
+            while more := os.read(terminal, 1 << 16):
+                shown += more
+    os.close(terminal)
+    percents = list(map(int, re.findall(rb"(\d+)%\|", shown)))
+    assert percents == sorted(percents)
+    assert len(set(percents)) > 10

@@ -15,7 +15,7 @@ from slic_cli.core.kernels import blur, candidates, frames, select, sums, topolo
 from slic_cli.core.kernels.runs import sum_pairs
 from slic_cli.core.kernels.tiles import Tiling
 from slic_cli.core.pieces import exact_sums, find_pieces, pieces_of_runs
-from slic_cli.core.referee import Picture, Referee
+from slic_cli.core.referee import Referee
 from slic_cli.core.seeds import lattice_seeds
 from slic_cli.core.tuning import Tuning
 
@@ -97,13 +97,13 @@ def test_products_rank_centres_as_distances_do():
 
 def test_a_preference_is_a_difference_of_squared_distances():
     metric, colors = Metric(np.array([1, 2, 0.5], np.float32), 1), RANDOM.random((2, 12, 9), np.float32)
-    picture = Picture(colors.shape, lambda at: colors.ravel()[at][None], None, metric, 3)
     means, (first, second) = RANDOM.random((3, 9)) * 9, RANDOM.permutation(9)[[[0, 1, 2, 3] * 10, [4, 5, 6, 7] * 10]]
     at = RANDOM.integers(0, 2 * 6 * 9, 40)
     image, row, column = np.unravel_index(at, (2, 6, 9))
     features = np.array([colors[image, 2 * row, column], 2 * row, column])
     plain = metric.weights @ ((features - means[:, first]) ** 2 - (features - means[:, second]) ** 2) / 3**2
-    referee = Referee(picture, means, Tuning(faint_contrast=1e-12, border_color_weight=1, position_limit=np.inf))
+    tuning = Tuning(faint_contrast=1e-12, border_color_weight=1, position_limit=np.inf)
+    referee = Referee(colors.shape, lambda at: colors.ravel()[at][None], None, means, metric, 3, tuning)
     assert np.allclose(referee.preferences(at, (2, 6, 9), (2, 1), (first, second)), plain, atol=1e-4)
 
 

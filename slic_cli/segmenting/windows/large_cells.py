@@ -16,7 +16,7 @@ from slic_cli.core.enlarge import enlarge
 from slic_cli.core.merge import MergeRule
 from slic_cli.core.pieces import exact_sums
 from slic_cli.core.reduce import WorkingCopy, choose_steps, reduce
-from slic_cli.core.referee import Picture
+from slic_cli.core.referee import Referee
 from slic_cli.core.slic import color_reader, segment_copy
 from slic_cli.core.stack import groups_of
 from slic_cli.errors import ImageError
@@ -92,12 +92,10 @@ def _enlarge(setup: Setup, clustered: Stage, core: Core) -> Arrays:
     bands = len(means) - len(setup.shape)
     means[bands:] -= np.array(padded.box.corner)[:, None]
     main, read = None if padded.main is None else padded.main[None], color_reader(padded.pixels, setup.tone)
-    image = Picture(
-        (1, *padded.pixels.shape[:-1]), read, main, plan.metric(setup.tone, bands), plan.settings.compactness
-    )
+    shape, metric = padded.box.shape, plan.metric(setup.tone, bands)
+    referee = Referee((1, *shape), read, main, means, metric, plan.settings.compactness, plan.tuning)
     coarse = np.ascontiguousarray(whole["labels"][None, *padded.box.reduced(plan.steps)])
-    groups = groups_of([image.shape[1:]])
-    labels = enlarge(coarse, plan.steps, means, image, groups, plan.grid.cell, plan.tuning)[0].astype(np.int32)
+    labels = enlarge(coarse, plan.steps, referee, groups_of([shape]), plan.grid.cell)[0].astype(np.int32)
     labels[labels == INVALID] = means.shape[1] + 1
     if padded.main is not None:
         labels[~padded.main] = INVALID
