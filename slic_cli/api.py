@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from slic_cli.bare import ChannelAxis, from_array
+from slic_cli.bare import ChannelAxis, from_array, refuse_path
 from slic_cli.core.arrays import Positions
 from slic_cli.errors import ImageError, SettingError
 from slic_cli.raster import Raster
@@ -92,6 +92,11 @@ def segment_batch(
         if not axis:
             raise SettingError("channel_axis", "is 0, which counts the images: use 1 for (N, C, H, W)")
         channel_axis = axis - 1
+    elif channel_axis == "auto" and isinstance(each, np.ndarray) and each.ndim == 3 and each.shape[-1] <= 4:
+        raise ImageError(
+            f"an array of shape {each.shape} looks like one image with channels: use segment, or pass "
+            "channel_axis=None for a batch of narrow grey images"
+        )
     elif channel_axis == "auto" and len(each) and np.ndim(each[0]) == 3 and np.shape(each[0])[-1] > 4:
         raise ImageError(
             f"cannot tell the axes of images of shape {tuple(np.shape(each[0]))}: pass channel_axis=1 for "
@@ -125,7 +130,7 @@ def masked_raster(image: ArrayLike, mask: ArrayLike | None, channel_axis: Channe
     raster = from_array(image, channel_axis, plain=settings.color_space == "bands", bands=settings.bands)
     if mask is None:
         return raster
-    if (mask := np.asarray(mask)).dtype.kind not in "buif":
+    if (mask := np.asarray(np.ma.filled(mask, 0) if np.ma.isMaskedArray(mask) else mask)).dtype.kind not in "buif":
         raise SettingError("mask", f"must hold booleans or numbers, not {mask.dtype}")
     return raster.within(mask if mask.dtype == bool else np.abs(mask) > 0)
 
@@ -146,6 +151,7 @@ _remembered = lru_cache(maxsize=16, typed=True)(_checked_settings)
 
 
 def _each_image(images: Any) -> Any:
+    refuse_path(images)
     if not hasattr(images, "__array__") and not hasattr(images, "__array_interface__") and isinstance(images, Iterable):
         return list(images)
     stack = np.asanyarray(images)
@@ -158,9 +164,9 @@ def _each_mask(mask: Any, images: Any, channel_axis: ChannelAxis) -> list[Any]:
     if mask is None or not len(images):
         return [None] * len(images)
     axes = 2 if channel_axis == "auto" else np.ndim(images[0]) - (channel_axis is not None)
-    masks = list(np.asarray(mask) if hasattr(mask, "__array__") else mask)
+    masks = list(np.asanyarray(mask) if hasattr(mask, "__array__") else mask)
     if masks and masks[0] is not None and np.ndim(masks[0]) < axes:
-        return [np.asarray(mask)] * len(images)
+        return [np.asanyarray(mask)] * len(images)
     if len(masks) != len(images):
         raise SettingError("mask", f"must be one mask, or one for each of the {len(images)} images, not {len(masks)}")
     return masks

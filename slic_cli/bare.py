@@ -1,5 +1,6 @@
 """Arrays that carry no metadata: which axis holds the bands, and whether the last band is alpha."""
 
+import os
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -17,6 +18,7 @@ _CODED_MODES = ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV")
 
 def from_array(image: ArrayLike, channel_axis: ChannelAxis, *, plain: bool, bands: tuple[int, ...] | None) -> Raster:
     """Interpret an array that carries no metadata. With `plain`, no band is alpha; nor is one listed in `bands`."""
+    refuse_path(image)
     if getattr(image, "mode", None) in _CODED_MODES:
         raise ImageError('this Pillow image does not hold plain grey or RGB values: pass image.convert("RGB")')
     pixels = _bands_last(np.asarray(image), channel_axis)
@@ -27,6 +29,14 @@ def from_array(image: ArrayLike, channel_axis: ChannelAxis, *, plain: bool, band
     return assemble(Raster(pixels, None, missing), is_rgb=True, alpha=alpha, bands=bands)
 
 
+def refuse_path(image: object) -> None:
+    if isinstance(image, str | bytes | os.PathLike):
+        raise ImageError(
+            "this takes arrays, and was given a path or bytes: read the image first, as with imageio.v3.imread, "
+            "or use segment_files"
+        )
+
+
 def may_be_alpha(band: int, plain: bool, bands: tuple[int, ...] | None) -> bool:
     """A band (from 0) is data if all are `plain` bands, or if it is among the `bands` (from 1) to cluster on."""
     return not plain and band + 1 not in (bands or ())
@@ -34,7 +44,7 @@ def may_be_alpha(band: int, plain: bool, bands: tuple[int, ...] | None) -> bool:
 
 def guess_alpha(pixels: Array, bands: tuple[int, ...] | None) -> int | None:
     """The last band, if it looks like alpha. If it does not, `bands` must say what to cluster on."""
-    if _looks_like_alpha(pixels[..., -1]):
+    if looks_like_alpha(pixels[..., -1]):
         return int(pixels.shape[-1]) - 1
     if bands is None:
         raise ImageError(
@@ -68,7 +78,7 @@ def _bands_last(array: Array, channel_axis: ChannelAxis) -> Array:
     return pixels
 
 
-def _looks_like_alpha(last: Array) -> bool:
+def looks_like_alpha(last: Array) -> bool:
     """Whether a band is mostly fully opaque or fully clear, and anything else is only the edge between the two.
 
     Zeros alone prove nothing if what is left is never opaque: a scene's margin and a sparse channel look like that.

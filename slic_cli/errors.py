@@ -25,6 +25,10 @@ class ImageError(SlicError, ValueError):
     """One image, or its mask or truth, cannot be used. Other images are unaffected."""
 
 
+class DamagedError(ImageError):
+    """A file that is cut short or broken, and not merely of a kind that is refused or out of reach."""
+
+
 class RunError(SlicError):
     """A run over many files cannot go on."""
 

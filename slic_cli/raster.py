@@ -26,6 +26,7 @@ class Raster(NamedTuple):
     spacing      the size of a pixel along each axis, if the source says
     metres       the same in metres, if the source gives a real unit
     empty_bands  the bands, from 0, that have no value at all and so are not clustered on
+    is_inverted  whether viewers show low values as white
     survey       set if the pixels are only a sample of a large image: (n, 2) pairs, each a pixel and the next one
     """
 
@@ -36,6 +37,7 @@ class Raster(NamedTuple):
     spacing: tuple[float, ...] | None = None
     metres: tuple[float, ...] | None = None
     empty_bands: tuple[int, ...] = ()
+    is_inverted: bool = False
     survey: Survey | None = None
 
     @property

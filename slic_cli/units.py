@@ -3,22 +3,17 @@
 import re
 from typing import NamedTuple
 
-METRES = {"pm": 1e-12, "Å": 1e-10, "nm": 1e-9, "µm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "km": 1e3}
-METRES |= {"in": 0.0254, "ft": 0.3048}
-_SPELLINGS = {
-    "pm": "picometer picometre",
-    "Å": "å angstrom",
-    "nm": "nanometer nanometre",
-    # The second is with a Greek mu, and the third is ImageJ's escape.
-    "µm": "um \u03bcm \\u00b5m micron micrometer micrometre",
-    "mm": "millimeter millimetre",
-    "cm": "centimeter centimetre",
-    "m": "meter metre",
-    "km": "kilometer kilometre",
-    "in": "inch inche",
-    "ft": "foot feet",
-}
-_SYMBOLS = {word: symbol for symbol, words in _SPELLINGS.items() for word in (symbol, *words.split())}
+_PREFIXES = {"atto": "a", "femto": "f", "pico": "p", "nano": "n", "micro": "µ", "milli": "m", "centi": "c", "deci": "d"}
+_PREFIXES |= {"": "", "deca": "da", "hecto": "h", "kilo": "k"}
+_POWERS = (-18, -15, -12, -9, -6, -3, -2, -1, 0, 1, 2, 3)
+# By OME's symbol for each unit.
+METRES = {f"{prefix}m": float(f"1e{power}") for prefix, power in zip(_PREFIXES.values(), _POWERS, strict=True)}
+METRES |= {"Å": 1e-10, "thou": 2.54e-5, "in": 0.0254, "ft": 0.3048, "yd": 0.9144, "mi": 1609.344}
+# The first spelling of each is OME-Zarr's.
+SPELLINGS = {f"{prefix}m": f"{word}meter {word}metre" for word, prefix in _PREFIXES.items()}
+SPELLINGS |= {"Å": "angstrom å ångström", "in": "inch inche", "ft": "foot feet", "yd": "yard", "mi": "mile"}
+SPELLINGS["µm"] += " um \u03bcm \\u00b5m micron"  # the second has a Greek mu, and the third is ImageJ's escape
+_SYMBOLS = {word: symbol for symbol, words in SPELLINGS.items() for word in (symbol, *words.split())}
 _AS_ASCII = str.maketrans(
     {"\N{MICRO SIGN}": "u", "\N{GREEK SMALL LETTER MU}": "u", "²": "2", "³": "3", "^": "", " ": ""}
 )

@@ -6,6 +6,7 @@ of its outputs. While a part is unchanged, those files need not be read. Once it
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 from slic_cli.batch import integrity, upgrade
@@ -51,8 +52,9 @@ def examine(job: Job, config: RunConfig) -> Decision:
     if made and sources_then == job.stamp:
         sources = sources_of(made)
     else:
+        digest_of = partial(upgrade.digest_for, made, overviews=config.reading.level > 0)
         files = {"input": job.input, **job.layers}
-        sources = as_sources({name: upgrade.digest_for(made, name, file) for name, file in files.items()}, config)
+        sources = as_sources({name: digest_of(name, file) for name, file in files.items()}, config)
     states = {} if previous is None else _states(previous, outputs_then, config.out)
     return decide(previous, job.input.location, sources, states, config)
 

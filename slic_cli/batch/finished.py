@@ -33,12 +33,12 @@ def options_of(record: Record) -> tuple[Settings, Reading]:
 def reopen_scene(out: str, record: Record) -> Scene:
     """A done record's input, without its layers: where it was, or where it has moved to along with the results."""
     made, typed = record["resume"]["made"], record["input"].replace("\\", "/")
+    settings, reading = options_of(record)
     nearby = (str(folder / typed) for folder in Path(out).absolute().parents)
     for path in (record["location"], record["input"], *nearby):
         with contextlib.suppress(ImageError, OSError):
             image = locate(path, tuple(record["resume"].get("leaves", ())))
-            if upgrade.digest_for(made, "input", image) == made["input"]:
-                settings, reading = options_of(record)
+            if upgrade.digest_for(made, "input", image, overviews=reading.level > 0) == made["input"]:
                 return Scene(image, reading, settings)
     raise ImageError("the input has moved or changed since the run")
 
@@ -54,9 +54,7 @@ def output_scene(path: str, record: Record) -> Scene:
     settings, reading = options_of(record)
     frames = "each" if "frames" in record else "volume" if len(record["shape"] or ()) > 2 else None
     reading = Reading(frames=frames, orientation="stored", window=reading.window, max_pixels=reading.max_pixels)
-    return Scene(
-        locate(path)._replace(parts=()), reading, Settings(start_label=settings.start_label, cleanup=settings.cleanup)
-    )
+    return Scene(locate(path), reading, Settings(start_label=settings.start_label, cleanup=settings.cleanup))
 
 
 def restore(out: str, record: Record, scene: Scene, scratch: Scratch) -> Segmentation:

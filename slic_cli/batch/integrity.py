@@ -7,9 +7,10 @@ import stat
 from contextlib import closing
 from io import BytesIO
 from pathlib import Path
+from urllib.parse import quote
 
 from slic_cli.box import Box
-from slic_cli.errors import ImageError
+from slic_cli.errors import DamagedError, ImageError
 from slic_cli.read.find.fingerprint import digest, file_digest
 from slic_cli.read.source import open_stored
 
@@ -57,13 +58,18 @@ def _size(file_digest: str) -> int:
 
 
 def is_damaged(path: str, written: str) -> bool:
-    """Whether an output that no longer has the digest it was `written` with has become unusable."""
+    """Whether an output that no longer has the digest it was `written` with has become unusable.
+
+    One that cannot be looked at, or that an editor has saved in a way that slic refuses, may hold someone's work.
+    """
     try:
         return not _is_whole(path, written)
     except MemoryError:
         raise
-    except Exception:  # each library has its own errors for a broken file
-        return True
+    except (ImageError, OSError) as error:
+        return isinstance(error, DamagedError) or getattr(error, "errno", 0) in (None, errno.EISDIR, errno.EINVAL)
+    except Exception as error:  # each library has its own errors for a broken file
+        return type(error).__name__ != "OperationalError"  # SQLite's, for a file that is locked or out of reach
 
 
 def _is_whole(path: str, written: str) -> bool:
@@ -82,7 +88,10 @@ def _is_whole(path: str, written: str) -> bool:
     if extension == ".gpkg":
         import sqlite3
 
-        with closing(sqlite3.connect(f"{Path(path).absolute().as_uri()}?immutable=1", uri=True)) as database:
+        # A URI of SQLite's has no host, so that of a Windows share is part of its path.
+        absolute = quote(os.fsencode(Path(path).absolute().as_posix()), safe="/:")
+        uri = f"file://{'/' * (not absolute.startswith('/'))}{absolute}?immutable=1"
+        with closing(sqlite3.connect(uri, uri=True)) as database:
             return size > 0 and database.execute("PRAGMA quick_check").fetchone() == ("ok",)
     if os.path.isdir(path):  # Zarr would silently fill in for a chunk that has gone
         sizes = [member.stat().st_size for member in _members(path)]
@@ -90,6 +99,8 @@ def _is_whole(path: str, written: str) -> bool:
             return False
     try:
         _decode(path, "volume" if extension in (".npy", ".tif", ".gz", ".nrrd") else None)
+    except DamagedError:
+        raise
     except ImageError:
         _decode(path, "each")  # a time series of volumes has too many axes for one volume
     return True

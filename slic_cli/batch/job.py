@@ -20,7 +20,7 @@ from slic_cli.outputs.recipes import recipe_of
 from slic_cli.raster import Raster
 from slic_cli.read.scene import Scene
 from slic_cli.scratch import IN_MEMORY, Runner, Scratch, run_in_turn
-from slic_cli.segmenting.facts import Facts
+from slic_cli.segmenting.facts import Facts, with_class_names
 from slic_cli.segmenting.memory import segment_many, stack_size
 from slic_cli.segmenting.segmentation import Segmentation
 
@@ -116,7 +116,7 @@ def _restore(scene: Scene, decision: Decision, config: RunConfig, scratch: Scrat
     if decision.kept is None or decision.stored_labels is None:
         return None
     facts, path = decision.kept["facts"], os.path.abspath(f"{config.out}/{decision.stored_labels}")
-    if list(scene.header.extent) != facts["shape"]:
+    if list(scene.header.extent) != facts["shape"] or scene.header.frames != facts.get("frames"):
         raise ImageError("its stored labels have another size than the image as it is read now: use --overwrite")
     return Segmentation.restore(scene, path, facts, decision.kept["labels"], scratch)
 
@@ -126,13 +126,17 @@ def _deliver(
 ) -> Delivery | None:
     """The outputs that are needed, ready to be stored. None if the image's files are not as the job has them."""
     made, kinds = _made(image, decision, config), list(map(kind_named, decision.kinds))
+    if "truth" in decision.sources and any("votes" in kind.needs for kind in kinds):
+        made = {**made, "facts": with_class_names(made["facts"], image.scene.class_names())}
     driver, truth = Driver(image, kinds, config.writing), decision.sources.get("truth")
     written = driver.write(scratch, store.temporary)
     files = {f"{name}/{job.stem}{extension}": content for name, (extension, content) in written.items()}
     if disk.source_stamp(job.input, job.layers, config)[0] != job.stamp:
         return None
     recipes = {kind.name: recipe_of(kind, image.scene, config.writing, driver.count_of(kind), truth) for kind in kinds}
-    return store.prepare(job, made, files, recipes, () if decision.stored_labels else _notes_on(image.facts, config))
+    return store.prepare(
+        job, made, files, driver.sidecars(), recipes, () if decision.stored_labels else _notes_on(image.facts, config)
+    )
 
 
 def _made(image: Segmentation, decision: Decision, config: RunConfig) -> Made:

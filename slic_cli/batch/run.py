@@ -72,9 +72,9 @@ class Run:
         if running.scheduler is not None:  # its workers have a working directory of their own
             out = os.path.join(os.getcwd(), out)
         config = self._config = RunConfig(out, settings, reading, writing, running.overwrite, os.urandom(8).hex())
-        self.worklist = Worklist(config)
         arguments = [os.fsdecode(path) for path in inputs]
         self.found = naming.find_inputs(arguments, reading, out, config.kinds)
+        self.worklist = Worklist(config, self.found.inputs)
         naming.check_apart(out, config.kinds, self.found, reading)
         self._command = short_hash(repr((sorted(arguments), running.shard)))
         self._lock = manifest.RunLock(out, config.run)

@@ -21,6 +21,7 @@ from slic_cli.batch.records import INTERRUPTED, Entry, Made, Record, as_line, do
 from slic_cli.errors import ImageError, RunError, UsageError, cannot_write
 from slic_cli.outputs.recipes import Recipe
 from slic_cli.read.find.fingerprint import digest
+from slic_cli.write.sidecars import replace_sidecars
 
 # Trouble with one output's name. Any other trouble in writing would recur for every image.
 _BAD_NAME = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EILSEQ, errno.EINVAL, errno.ENOENT)
@@ -30,11 +31,15 @@ _BUFFER_BYTES = 8192  # stating a size spares a system call for each file
 
 
 class Delivery(NamedTuple):
-    """An image ready to be stored. Each file is its bytes, or the temporary file or folder that holds it."""
+    """An image ready to be stored. Each file is its bytes, or the temporary file or folder that holds it.
+
+    `sidecars` has the paths whose side-cars go, each with the .aux.xml that takes their place, if any.
+    """
 
     job: Job
     files: dict[str, bytes | Path]
     obsolete: list[str]
+    sidecars: dict[str, bytes | None]
     claim: Record
     record: Record
     notes: tuple[str, ...]
@@ -54,7 +59,13 @@ class Store:
         return Path(self._out, kind, f"{manifest.PREFIX}{self._config.run}.{os.urandom(8).hex()}{extension}").absolute()
 
     def prepare(
-        self, job: Job, made: Made, files: dict[str, bytes | Path], recipes: dict[str, Recipe], notes: tuple[str, ...]
+        self,
+        job: Job,
+        made: Made,
+        files: dict[str, bytes | Path],
+        aux: dict[str, bytes],
+        recipes: dict[str, Recipe],
+        notes: tuple[str, ...],
     ) -> Delivery:
         """Check that nothing of the user's is in the way of the `files`, which join those that were `made` before."""
         after = made["files"].copy()
@@ -63,12 +74,15 @@ class Store:
             after[path] = (str(written), recipes[kind_of(path)])
         made = {**made, "files": after}
         claim = new_record(job, self._config, "failed", INTERRUPTED)
-        own, obsolete = disk.owned(claim["resume"]), []
+        own, obsolete, sidecars = disk.owned(claim["resume"]), [], {}
         for path in [*files, *(own.keys() - after.keys())]:
             # Asking first is quicker than the error for a file that is not there.
             if present := digest_if_any(self._out + path) if os.access(self._out + path, os.F_OK) else None:
                 self._check_not_read(path, job)
-            if path in after and present == after[path][0]:
+            is_same = path in after and present == after[path][0]
+            if ((present or path in own) and not is_same) or kind_of(path) in aux:
+                sidecars[path] = aux.get(kind_of(path)) if path in after else None
+            if is_same:
                 del files[path]
             elif present is not None and not self._config.overwrite:  # noqa: SIM102
                 if problem := disk.in_the_way(self._out, path, present, own, files.get(path)):
@@ -83,7 +97,7 @@ class Store:
             claim["resume"]["made"] = {**made, "files": untouched}
         else:
             claim["resume"].pop("made", None)
-        return Delivery(job, files, obsolete, claim, done_record(job, self._config, made), notes)
+        return Delivery(job, files, obsolete, sidecars, claim, done_record(job, self._config, made), notes)
 
     def _check_not_read(self, path: str, job: Job) -> None:
         """Links can lead from the output folder back to an input."""
@@ -110,8 +124,10 @@ class Store:
 
     def put(self, deliveries: list[Delivery]) -> None:
         self._record([as_line(delivery.claim) for delivery in deliveries])
-        for job, files, obsolete, claim, record, notes in deliveries:
+        for job, files, obsolete, sidecars, claim, record, notes in deliveries:
             try:
+                for path, aux in sidecars.items():
+                    replace_sidecars(self._out + path, aux)
                 for path in obsolete:
                     system.remove(self._out + path)
                 for path, content in files.items():

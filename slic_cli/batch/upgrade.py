@@ -5,6 +5,7 @@ from typing import Any
 
 from slic_cli.read.find import fingerprint
 from slic_cli.read.find.inputs import Input
+from slic_cli.read.guard import explained
 
 # Up to release 0.2 a recipe was these values with spaces between, and then any of the form option=value.
 _RECIPE_WORDS = {
@@ -56,11 +57,28 @@ def has_facts(made: Mapping[str, Any]) -> bool:
     return bool(made["facts"].get("shape"))
 
 
-def digest_for(made: Mapping[str, Any] | None, name: str, file: Input) -> str:
-    """Of the input or layer of that name, to compare with the record. The first release knew nothing of side-cars."""
-    if made and _is_first_release(made) and made.get(name) == fingerprint.content_digest(file, alone=True):
-        return str(made[name])
-    return fingerprint.content_digest(file)
+def digest_for(made: Mapping[str, Any] | None, name: str, file: Input, *, overviews: bool) -> str:
+    """Of the input or layer of that name, to compare with the record.
+
+    The first release knew nothing of side-cars, and the second counted every byte of them.
+    """
+    now = fingerprint.content_digest(file, overviews=overviews)
+    then = made and made["algorithm"] < 3 and ":".join(str(made.get(name)).split(":")[:2])
+    if not made or not then or then == now or fingerprint.is_one_file(file):
+        return now
+    with explained():
+        if _is_first_release(made) and file.kind in ("file", "member"):
+            return str(then) if then == fingerprint.own_digest(file) else now
+        every = {one: fingerprint.digest_at(one) for one in fingerprint.files_of(file)}
+    return str(then) if then == fingerprint.joined(file, every) else now
+
+
+def stack_as_stored(stack: Input, record: Mapping[str, Any]) -> Input:
+    """Up to release 0.2, bands were sorted in whatever order they were typed."""
+    leaves, made = record["resume"].get("leaves", []), record["resume"].get("made")
+    if not made or made["algorithm"] > 2 or sorted(leaves) != sorted(stack.leaves):
+        return stack
+    return stack._replace(parts=tuple(stack.parts[stack.leaves.index(leaf)] for leaf in leaves))
 
 
 def overlay_may_show_hidden_pixels(made: Mapping[str, Any]) -> bool:

@@ -1,8 +1,9 @@
 """Sort the images, before any work, into those to skip, to do and to refuse."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
-from slic_cli.batch import disk
+from slic_cli.batch import disk, upgrade
 from slic_cli.batch.config import Job, RunConfig
 from slic_cli.batch.integrity import digest_if_any
 from slic_cli.batch.packed import PackedLines
@@ -11,13 +12,16 @@ from slic_cli.errors import ImageError, UsageError
 from slic_cli.outputs.kinds import foresee
 from slic_cli.read.find.inputs import Input
 from slic_cli.read.find.partners import layer_finder
+from slic_cli.read.layers import layer_paths
+from slic_cli.segmenting.windows.cuts import scattered
 
 
 class Worklist:
     """`settled` images need no work. `entries` are the records that planning itself adds to the manifest."""
 
-    def __init__(self, config: RunConfig) -> None:
-        self._config, self._find_layers, self._packed = config, layer_finder(config.reading), PackedLines()
+    def __init__(self, config: RunConfig, inputs: list[Input]) -> None:
+        self._config, self._find_layers, self._packed = config, layer_finder(config.reading, inputs), PackedLines()
+        self._inputs = inputs
         self.jobs: list[Job] = []
         self.settled: list[Entry] = []
         self.entries: list[Entry] = []
@@ -26,6 +30,8 @@ class Worklist:
         config = self._config
         for one in inputs:
             entry = entries.get(one.name)
+            if entry and one.kind == "stack" and not config.overwrite:
+                one = upgrade.stack_as_stored(one, entry.record)
             try:
                 layers = self._find_layers(one)
                 stamp, size = disk.source_stamp(one, layers, config)
@@ -44,6 +50,18 @@ class Worklist:
                 self.refuse(job, str(error), recorded=own)
             except UsageError as error:
                 raise UsageError(f"{one.path}: {error}") from None
+        for name, file in self.jobs[0].layers.items() if self.jobs and len(self._inputs) > 1 else ():
+            if file.path == layer_paths(config.reading)[name] and self._reaches_some(name, file):
+                shared = {name: file._replace(may_miss=True)}
+                self.jobs = [job._replace(layers={**job.layers, **shared}) for job in self.jobs]
+
+    def _reaches_some(self, name: str, file: Input) -> bool:
+        """Whether one file for all images lies on any of them. If it does not, it is more likely misplaced."""
+        for at in scattered(list(range(len(self._inputs)))):
+            with suppress(ImageError), self._config.scene(Job(self._inputs[at], "", {name: file})) as scene:
+                scene.open_layers()
+                return True
+        return False
 
     def _reconsider(self, job: Job) -> None:
         decision = disk.examine(job, self._config)

@@ -89,7 +89,9 @@ def segment(
 def check_exist(inputs: tuple[str, ...]) -> None:
     for path in inputs:
         if not os.path.lexists(path):
-            raise UsageError(f"{path or 'an empty name'}: there is no such file or folder")
+            from slic_cli.read.find.inputs import why_absent
+
+            raise UsageError(f"{path or 'an empty name'}: {why_absent(path)}")
 
 
 def _show(outcome: "Entry", console: Console, *, as_json: bool, verbose: bool) -> None:

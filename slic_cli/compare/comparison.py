@@ -43,8 +43,8 @@ class Comparison:
         self._reading = Reading.take_from(options)
         pairs = itertools.product(options.pop("n_segments", [None]), options.pop("compactness", [Settings.compactness]))
         self._settings = list(dict.fromkeys(Settings(n_segments=k, compactness=m, **options) for k, m in pairs))
-        self._find_layers = layer_finder(self._reading)
         found = find_inputs(inputs, self._reading)
+        self._find_layers = layer_finder(self._reading, found.inputs)
         self.inputs, self.unreadable = found.inputs, found.unreadable
         self._figure = None if figure is None else Figure(figure)
         if figure and os.path.exists(figure) and self._is_read(figure):

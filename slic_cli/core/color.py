@@ -152,7 +152,7 @@ class Tone:
     @cached_property
     def _scaling(self) -> tuple[Floats, Floats]:
         low, high = np.array(self.low), np.array(self.high)
-        return low, np.divide(DEEP_WHITE, high - low, out=np.zeros(len(low)), where=high > low)
+        return low, np.divide(DEEP_WHITE, high - low, out=np.zeros(len(low)), where=high != low)
 
     def colors(self, values: Pixels) -> Colors:
         """Working colours (features, n) for (n, bands) values of the tone's bands."""

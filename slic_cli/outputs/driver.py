@@ -70,6 +70,10 @@ class Driver:
                 made[kind.name] = extension, file.join(parts, scratch, f"{kind.name}-{tag}", place)
         return made
 
+    def sidecars(self) -> dict[str, bytes]:
+        """The .aux.xml of each output that has one, by name."""
+        return {name: aux for name, file in self._files.items() if (aux := file.sidecar())}
+
     def count_of(self, kind: Kind) -> int:
         """The ids in its file. No frame of a stack has more in a coarser map than the most that any has."""
         image = self._image

@@ -13,9 +13,9 @@ from slic_cli.read.scene import Scene
 from slic_cli.regions.votes import snapped_type
 from slic_cli.write.pixels import PixelType
 from slic_cli.write.raster import ZARR
-from slic_cli.write.shapes import system_of
+from slic_cli.write.shapes import has_longitudes
 
-_SCAN_EXTENSIONS = (".nii.gz", ".nrrd")
+SCAN_EXTENSIONS = (".nii.gz", ".nrrd")
 _JPEG_LONGEST = 65_500
 
 
@@ -79,7 +79,7 @@ def lossless_extension(scene: Scene, form: str | None, _count: int) -> str:
 def class_extension(scene: Scene, form: str | None, count: int) -> str:
     """For classes that a PNG could hold. Others go to a TIFF in its place."""
     own = scene.header.placement.labels_as
-    return own if own in _SCAN_EXTENSIONS and scene.header.frames is None else lossless_extension(scene, form, count)
+    return own if own in SCAN_EXTENSIONS and scene.header.frames is None else lossless_extension(scene, form, count)
 
 
 def class_pixels(scene: Scene, extremes: Classes, ignore: int | None) -> PixelType:
@@ -94,13 +94,13 @@ def class_pixels(scene: Scene, extremes: Classes, ignore: int | None) -> PixelTy
     if dtype.itemsize == 8 and (_is_stack(scene) or scene.is_windowed):  # OME has no such integers
         raise ImageError("the truth has class numbers beyond 32 bits, which `snapped` cannot hold: renumber them")
     if palette is None or dtype != np.uint8 or _is_stack(scene):
-        return PixelType(dtype, nodata=nodata)
+        return PixelType(dtype, nodata=nodata, names=extremes.names)
     return PixelType(dtype, nodata=nodata, palette=np.pad(palette, ((0, max(0, high + 1 - len(palette))), (0, 0))))
 
 
 def extension_holding(classes: PixelType, usual: str, scene: Scene, form: str | None) -> str:
     """The usual extension of a class map, unless such a file cannot hold these classes."""
-    if usual in _SCAN_EXTENSIONS and classes.is_rgb:
+    if usual in SCAN_EXTENSIONS and classes.is_rgb:
         return lossless_extension(scene, form, 0)
     return ".tif" if usual == ".png" and classes.dtype not in (np.uint8, np.uint16) else usual
 
@@ -111,9 +111,9 @@ def polygon_extension(scene: Scene, form: str | None, _count: int) -> str:
         raise ImageError("it is a volume, and polygons are flat: leave polygons out of --save, or use --frames first")
     if scene.header.frames is not None:
         raise ImageError("polygons are not made with --frames each: leave them out of --save, or use --frames first")
-    if form == "geojson" and placement.is_georeferenced and system_of(placement) is None:
+    if form == "geojson" and placement.is_georeferenced and not has_longitudes(placement):
         raise ImageError(
-            "GeoJSON is in longitude and latitude, but the image does not name its coordinate system: "
+            "GeoJSON is in longitude and latitude, but the image names no coordinate system that has them: "
             "use --polygon-format gpkg"
         )
     return "." + (form or ("gpkg" if placement.is_georeferenced else "geojson"))

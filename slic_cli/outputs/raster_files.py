@@ -25,11 +25,14 @@ def file_for(
         placement = replace(placement, spacing=scene.settings.spacing, unit=None)
     extension = kind.extension_for(scene, writing, count)
     if kind.pixels is not None:
-        pixels = kind.pixels(image)
+        pixels, profile = kind.pixels(image), scene.header.profile
+        if kind.is_render and profile and profile.suits(is_rgb=pixels.is_rgb) and scene.header.bands in (1, 3):
+            pixels = replace(pixels, profile=profile)
     elif "votes" not in kind.needs:
         pixels = file_types.label_pixels(scene, extension, count)
     else:
-        pixels = file_types.class_pixels(scene, _extreme_classes(image, scratch), writing.ignore_class)
+        classes = _extreme_classes(image, scratch)
+        pixels = file_types.class_pixels(scene, classes, writing.ignore_class)
         extension = file_types.extension_holding(pixels, extension, scene, writing.render_format)
     is_geotiff = placement.is_georeferenced and len(shape) == 2 and extension == ".tif"
     tiling = image.tiling or (Tiling.whole(shape) if extension == ZARR else None)

@@ -83,7 +83,10 @@ class Window(Drawable):
         self._outer = box.grown(margin_for(windows.writing.simplify) if is_tracing else int(has_rim), self._shape)
         self._outer_ids = np.ascontiguousarray(windows.image.labels[self._outer])
         self.ids = self._ids_in(box)
-        self.labels = self.ids + self.start_label if self.start_label else self.ids
+
+    @cached_property
+    def labels(self) -> Array:  # type: ignore[override]
+        return self.ids + self.start_label if self.start_label else self.ids
 
     @cached_property
     def truth(self) -> Classes | None:

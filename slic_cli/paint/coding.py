@@ -22,11 +22,16 @@ class Coding:
     names: Array | None = None
 
     @staticmethod
-    def choose(columns: Sequence[Column]) -> "Coding":
-        """The smallest type that holds every value exactly, and a nodata value besides."""
+    def choose(columns: Sequence[Column], classes: Sequence[str] = ()) -> "Coding":
+        """The smallest type that holds every value exactly, and a nodata value besides.
+
+        The truth's text `classes` keep their numbers, if the columns name any of them.
+        """
         each = [column.numbers for column in columns if column.numbers is not None]
         if len(each) < len(columns):
             names = np.unique(np.concatenate([column.cells for column in columns]))
+            if not set(classes).isdisjoint(names.tolist()):
+                names = np.array([*classes, *(one for one in names.tolist() if one not in classes)], names.dtype)
             return Coding(next(name for name, _ in _WHOLE_TYPES if len(names) <= np.iinfo(name).max), 0, names)
         numbers = np.concatenate([[0.0], *each])
         if (numbers == np.rint(numbers)).all():

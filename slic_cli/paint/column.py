@@ -2,8 +2,10 @@
 
 import csv
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -12,6 +14,7 @@ import numpy as np
 
 from slic_cli.errors import ImageError
 from slic_cli.raster import Array
+from slic_cli.write.csv import FORMULA_STARTS
 
 _TEXT = np.dtypes.StringDType()
 _SEPARATORS = ",;\t|"
@@ -32,8 +35,11 @@ class Column:
     numbers: Array | None
 
 
-def read_column(path: Path, name: str, known: range) -> Column:
-    """Every label must be `known`, and occur once. Errors do not repeat the file's name."""
+def read_column(path: Path, name: str, known: range, classes: Sequence[str] = ()) -> Column:
+    """Every label must be `known`, and occur once. Errors do not repeat the file's name.
+
+    Cells that are all among the truth's text `classes` are text, even if they look like numbers or like blanks.
+    """
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             separator, rows = _find_header(file, name)
@@ -46,8 +52,19 @@ def read_column(path: Path, name: str, known: range) -> Column:
         raise ImageError(f"it is not a sound CSV file: {error}") from error
     lines, label_cells, cells = np.strings.strip(np.concatenate([np.empty((0, 3), _TEXT), *chunks])).T
     labels = _labels(label_cells, lines, separator, known)
-    filled = np.all([cells != blank for blank in _BLANKS], axis=0)
-    return Column(labels[filled], cells[filled], _numbers(cells[filled], lines[filled], separator))
+    filled = np.all([cells != blank for blank in _BLANKS if blank not in classes], axis=0)
+    labels, cells = labels[filled], cells[filled]
+    if classes and set(map(_as_name, set(cells.tolist()))) <= set(classes):
+        numbers = None
+    else:
+        numbers = _numbers(cells, lines[filled], separator)
+    return Column(labels, cells if numbers is not None else np.array(list(map(_as_name, cells)), _TEXT), numbers)
+
+
+@lru_cache(maxsize=4096)
+def _as_name(cell: str) -> str:
+    """In one Unicode form, and without the apostrophe that keeps a spreadsheet from taking it for a formula."""
+    return unicodedata.normalize("NFC", cell.removeprefix("'") if cell[1:].startswith(FORMULA_STARTS) else cell)
 
 
 def _find_header(file: TextIO, name: str) -> tuple[str, Iterator[tuple[str, str, str]]]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -15,14 +16,18 @@ from slic_cli.batch.records import Record
 from slic_cli.errors import ImageError, UsageError
 from slic_cli.options import Writing
 from slic_cli.outputs.driver import Driver
+from slic_cli.outputs.file_types import SCAN_EXTENSIONS
 from slic_cli.outputs.kinds import Drawn
+from slic_cli.outputs.windows import Window
 from slic_cli.paint.coding import Coding
 from slic_cli.paint.column import Column, read_column
+from slic_cli.read.find.inputs import split_extension
 from slic_cli.read.guard import explained
 from slic_cli.scratch import Scratch
 from slic_cli.segmenting.segmentation import Segmentation
 from slic_cli.write.csv import encode_table
 from slic_cli.write.pixels import PixelType
+from slic_cli.write.sidecars import replace_sidecars
 
 LEGEND = "classes.csv"
 
@@ -53,7 +58,8 @@ class Painting:
                 self.maps.append(self._load(record, path, column))
         if any(one.ids for one in self.maps) and not any(len(one.column.labels) for one in self.maps):
             raise UsageError(f"{table} has no value in the column {column!r}, so the maps would be empty")
-        self.coding = Coding.choose([one.column for one in self.maps])
+        classes = (one.record.get("class_names", ()) for one in self.maps)
+        self.coding = Coding.choose([one.column for one in self.maps], max(classes, key=len, default=()))
 
     @property
     def legend(self) -> Path:
@@ -70,7 +76,7 @@ class Painting:
                 path.write_bytes(legend)
         for one in self.maps:
             with self._noting_failure(one.record["input"]), self._replacing(one.target) as path:
-                self._paint(one, path)
+                replace_sidecars(str(one.target), self._paint(one, path))
                 written += 1
             advance()
         return written
@@ -82,12 +88,13 @@ class Painting:
         if record["settings"]["cleanup"] == "none":  # which leaves gaps among the ids
             with tempfile.TemporaryDirectory() as folder, self._labels(record, Path(folder)) as (image, _):
                 count = image.count
-        labels_path(self._results, record)
+        extension = split_extension(labels_path(self._results, record))[1]
+        extension = extension if extension in SCAN_EXTENSIONS else ".tif"
         try:
-            column = read_column(table, name, ids := range(start, start + count))
+            column = read_column(table, name, ids := range(start, start + count), record.get("class_names", ()))
         except ImageError as error:
             raise ImageError(f"{table}: {error}") from error
-        return Map(record, ids, column, self._out / f"{record['resume']['stem']}.tif")
+        return Map(record, ids, column, self._out / f"{record['resume']['stem']}{extension}")
 
     @contextmanager
     def _labels(self, record: Record, folder: Path) -> Iterator[tuple[Segmentation, Scratch]]:
@@ -97,20 +104,24 @@ class Painting:
                 scratch = Scratch(folder / "scratch" if scene.is_windowed else None)
             yield restore(self._results, record, scene, scratch), scratch
 
-    def _paint(self, one: Map, path: Path) -> None:
+    def _paint(self, one: Map, path: Path) -> bytes | None:
+        """Gives the map's .aux.xml, if it has one."""
         values = self.coding.table(one.column, one.ids)
         values = np.append(values, np.array(self.coding.nodata, values.dtype))  # for the invalid id, -1
+        names = None if self.coding.names is None else dict(enumerate(self.coding.names.tolist(), 1))
         kind = Drawn(
             name="painted",
-            extension=lambda *_: ".tif",
-            draw=lambda window, *_: values[window.labels - one.ids.start],
-            pixels=lambda _: PixelType(values.dtype, nodata=self.coding.nodata, is_painted=True),
+            extension=lambda *_: split_extension(path.name)[1],
+            draw=lambda window, *_: values[cast("Window", window).ids],
+            pixels=lambda _: PixelType(values.dtype, nodata=self.coding.nodata, is_painted=True, names=names),
             is_masked=False,
         )
         with self._labels(one.record, path.parent) as (image, scratch):
-            ((_, content),) = Driver(image, [kind], Writing()).write(scratch, lambda *_: path).values()
+            driver = Driver(image, [kind], Writing())
+            ((_, content),) = driver.write(scratch, lambda *_: path).values()
         if isinstance(content, bytes):
             path.write_bytes(content)
+        return driver.sidecars().get(kind.name)
 
     def _new_legend(self) -> bytes | None:
         """None if there is no need of one, or the very same is there already."""
@@ -138,7 +149,7 @@ class Painting:
         """A temporary path, which takes the target's place once it is complete."""
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".slic-paint-", dir=target.parent) as folder:
-            path = Path(folder, f"new{target.suffix}")
+            path = Path(folder, f"new{split_extension(target.name)[1]}")
             yield path
             system.replace(str(path), str(target))
 

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from slic_cli.box import Box
-from slic_cli.errors import ImageError
+from slic_cli.errors import DamagedError, ImageError
 from slic_cli.raster import Array
 from slic_cli.read.find.archives import data_offset, open_member
 from slic_cli.read.find.inputs import Input
@@ -53,7 +53,7 @@ class File:
             self.head = self.stream.read(_HEAD_BYTES)
             self.stream.seek(0)
         if not self.head:
-            raise ImageError("the file is empty")
+            raise DamagedError("the file is empty")
 
     def _keep(self, data: bytes) -> bytes:
         self.data, self.head, self.stream, self.size = data, data[:_HEAD_BYTES], io.BytesIO(data), len(data)
@@ -94,6 +94,6 @@ def read_rows(stream: BinaryIO, offset: int, shape: tuple[int, ...], dtype: np.d
     for first in range(0, len(values), step):
         rows = values[first : first + step]
         if len(data := stream.read(len(rows) * row_bytes)) < len(rows) * row_bytes:
-            raise ImageError("the file is truncated; copy it again")
+            raise DamagedError("the file is truncated; copy it again")
         rows[...] = np.frombuffer(data, dtype).reshape(len(rows), *shape[1:])[(slice(None), *box[1:])]
     return values

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from slic_cli.errors import ImageError, SlicError
+from slic_cli.errors import DamagedError, ImageError, SlicError
 
 _UNSUPPORTED = re.compile(r"unsupported|not supported|cannot handle|not implemented|missing codec", re.IGNORECASE)
 _WARNINGS_LOCK = threading.RLock()
@@ -36,15 +36,17 @@ def explained(prefix: str = "") -> Iterator[None]:
     except (SlicError, MemoryError):
         raise
     except Exception as error:  # decoders raise every kind of error on damaged data
-        raise ImageError(prefix + _explanation(error)) from error
+        raise _explained(prefix, error) from error
 
 
-def _explanation(error: BaseException) -> str:
+def _explained(prefix: str, error: BaseException) -> ImageError:
     if isinstance(error, OSError) and error.strerror:
-        return f"cannot read it: {error.strerror}"
+        return ImageError(f"{prefix}cannot read it: {error.strerror}")
     if "See previous exception" in str(error):  # rasterio's way
         error = error.__cause__ or error
     detail = " ".join(str(error).split()) or repr(error)
     if isinstance(error, NotImplementedError) or _UNSUPPORTED.search(detail):
-        return f"it uses a feature of its format that cannot be read ({detail}); save it again as a plain TIFF"
-    return f"the file is truncated or damaged ({detail})"
+        return ImageError(
+            f"{prefix}it uses a feature of its format that cannot be read ({detail}); save it again as a plain TIFF"
+        )
+    return DamagedError(f"{prefix}the file is truncated or damaged ({detail})")

@@ -9,6 +9,7 @@ import numpy as np
 from slic_cli.box import Box
 from slic_cli.raster import Array, Raster
 from slic_cli.read.placement import NOWHERE, Placement, Sizes
+from slic_cli.read.profiles import Profile
 
 
 class Header(NamedTuple):
@@ -29,6 +30,7 @@ class Header(NamedTuple):
     palette         (entries, 3) bytes, if the pixels are indices
     lossy           whether compression may have changed the values
     is_annotations  whether each band is another person's class map
+    is_inverted     whether viewers show low values as white
     """
 
     shape: tuple[int, ...]
@@ -53,6 +55,8 @@ class Header(NamedTuple):
     palette: Array | None = None
     lossy: bool = False
     is_annotations: bool = False
+    is_inverted: bool = False
+    profile: Profile | None = None
 
     @property
     def pixels(self) -> int:

@@ -13,8 +13,8 @@ from slic_cli.errors import ImageError
 from slic_cli.options import Reading
 from slic_cli.raster import Raster
 from slic_cli.read import shared
+from slic_cli.read.align import align
 from slic_cli.read.find.inputs import Input
-from slic_cli.read.fitting import fit
 from slic_cli.read.formats import VECTOR_EXTENSIONS
 from slic_cli.read.guard import explained
 from slic_cli.read.header import Header, Read
@@ -82,7 +82,8 @@ class Layer:
         arguments = ROLES[self._name].has_classes, reading.truth_field
         polygons = shared.opened(polygon_files.read_polygons, self._file, self._version, *arguments)
         self.legend = {"names": polygons.names}
-        return burning.on_grid(polygons, image)
+        self._has_frames = image.frames is not None and polygons.frames is not None
+        return burning.on_grid(polygons, image, may_miss=self._file.may_miss)
 
     def _open_raster(self, image: Header, reading: Reading, cache: Path | None) -> Read:
         if ROLES[self._name].has_classes and reading.truth_field is not None:
@@ -93,15 +94,18 @@ class Layer:
         if len(source.header.shape) < len(image.shape) and source.header.frames:  # one volume for all time points
             request = request._replace(frames="volume")
             source, read = shared.opened(_open_raster, self._file, self._version, request, self._name, cache)
+        if source.header.lossy and ROLES[self._name].has_classes:
+            raise ImageError("it is compressed as JPEG, which has changed its classes: use the map as PNG or TIFF")
         own, self.legend = source.header, legend_of(source.header)
         self.source = source if self._version is None else None
+        on_image = partial(align, own=own, image=image, may_miss=self._file.may_miss)
         if own.frames is None:
-            return fit(read, own, image)
+            return on_image(read)
         if own.frames == 1:
-            return fit(lambda box: read_frames(read, range(1), box)[0], own, image)
+            return on_image(lambda box: read_frames(read, range(1), box)[0])
         if own.frames != image.frames:
             raise ImageError(f"it has {own.frames} frames, but the image has {image.frames or 1}")
-        if fit(read, own, image) is not read:
+        if on_image(read) is not read:
             raise ImageError("a stack of maps must have the very grid of the image's frames")
         self._has_frames = True
         return read

@@ -9,6 +9,7 @@ from slic_cli.raster import Array, Raster, any_band, is_nodata
 from slic_cli.read.source import Source
 
 _SURVEY_PIXELS = 1 << 24
+_INVERTING = np.arange(255, -1, -1).repeat(3).reshape(-1, 3)
 
 
 class Mask:
@@ -19,9 +20,10 @@ class Mask:
         self._shown: Array | None = None
         self._cut: float | None = None
         self._is_cut_out = False
-        # A palette in which black is not first, as optimisers leave it, means what it shows.
-        if header.palette is not None and header.palette[0].any() and header.nodata != 0:
-            shown = any_band(header.palette > 0)
+        # A palette in which black is not first, as optimisers leave it, means what it shows. ImageJ's does not.
+        palette = None if np.array_equal(header.palette, _INVERTING) else header.palette  # type: ignore[arg-type]
+        if palette is not None and palette[0].any() and header.nodata != 0:
+            shown = any_band(palette > 0)
             if not all(shown.take(block.pixels, mode="clip").all() for block in self._survey()):
                 self._shown = shown
         # JPEG leaves faint ripples round every edge.

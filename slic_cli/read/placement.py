@@ -20,8 +20,9 @@ class Placement:
 
     How large:
       spacing       the size of a pixel, in `unit`; without a unit only its proportions count
-      metres        the same in metres, if the unit is a real one
-      is_angular    whether the unit is an angle, such as degrees of longitude
+      metres        the same in metres, if the unit is a real one; of a scene, on the ground at its centre
+      is_distorted  whether the unit is no length on the ground, as in degrees or Mercator's metres
+      has_depth     false for a volume whose file does not say how far apart its planes are; they count as cubes
       scale         full-size pixels for each pixel read; None at full size
     Where:
       space         a map, a patient (x left, y back, z up) or a microscope's stage; None if the file does not say
@@ -39,7 +40,8 @@ class Placement:
     spacing: Sizes | None = None
     unit: str | None = None
     metres: Sizes | None = None
-    is_angular: bool = False
+    is_distorted: bool = False
+    has_depth: bool = True
     scale: Sizes | None = None
     space: Literal["map", "patient", "stage"] | None = None
     matrix: Array | None = None
@@ -61,7 +63,7 @@ class Placement:
     @property
     def pixel_shape(self) -> Sizes | None:
         """The spacing that makes superpixels round. A degree east is shorter than a degree north."""
-        return self.metres if self.is_angular else self.spacing
+        return self.metres if self.is_distorted else self.spacing
 
     def transposed(self) -> "Placement":
         """For the image with its rows as columns."""
@@ -74,17 +76,22 @@ NOWHERE = Placement()
 
 
 def measured(sizes: Sequence[float], unit: str | None, **more: Any) -> Placement:
-    """The placement of an image whose pixels have these sizes."""
+    """The placement of an image whose pixels have these sizes. The first of three may be NaN."""
+    if len(sizes) == 3 and math.isnan(sizes[0]) and not math.isnan(sizes[2]):
+        return replace(measured((sizes[2], *sizes[1:]), unit, **more), metres=None, has_depth=False)
     if (spacing := usable_spacing(sizes)) is None:
         return Placement(**more)
     factor = METRES.get((unit := symbol_of(unit)) or "")
     return Placement(spacing, unit, None if factor is None else tuple(size * factor for size in spacing), **more)
 
 
-def in_patient(sizes: Sequence[float], unit: str | None, matrix: Array, as_stored: Array, **more: Any) -> Placement:
-    """A stored identity says nothing: it is what scripts write for an array in its image's own order."""
-    space = None if np.array_equal(as_stored, np.eye(len(as_stored))) else "patient"
-    return measured(sizes, unit, space=space, matrix=matrix, tiff_dialect="imagej", **more)
+def in_patient(sizes: Sequence[float], unit: str | None, matrix: Array, *, is_placed: bool, **more: Any) -> Placement:
+    return measured(sizes, unit, space="patient" if is_placed else None, matrix=matrix, tiff_dialect="imagej", **more)
+
+
+def is_identity(matrix: Array) -> bool:
+    """Which says nothing: it is what scripts write for an array in its image's own order."""
+    return np.array_equal(matrix, np.eye(len(matrix)))
 
 
 def usable_spacing(sizes: Sequence[float]) -> Sizes | None:

@@ -2,8 +2,10 @@
 
 import json
 import math
+import unicodedata
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ _GDAL_SIGNATURES = (b"SQLite format 3", b"\0\0\x27\x0a")
 _USUAL_FIELDS = ("classification", "class")
 # Attributes that programs add by themselves.
 _BOOKKEEPING = ("fid", "id", "objectid", "objecttype", "object_type", "islocked", "measurements", "color")
+_QUERIED_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,8 @@ class Polygons:
 
     crs         as WKT or a code; None if the file names none
     is_geojson  if so and there is no `crs`, the coordinates are longitude and latitude, or pixels
-    placed      the polygons in each coordinate system that an image has needed so far
+    frames      the frame that each is in, if the file says, as QuPath's may
+    projected   the polygons in the pixels of the last image that needed them
     """
 
     shapes: Array
@@ -35,29 +39,61 @@ class Polygons:
     names: dict[int, str] | None
     crs: str | None
     is_geojson: bool
-    placed: dict[str | None, Any] = field(default_factory=dict)
+    frames: Array | None = None
+    projected: dict[Any, Any] = field(default_factory=dict)
+
+    @cached_property
+    def tree(self) -> shapely.STRtree:
+        return shapely.STRtree(self.shapes)
+
+    @cached_property
+    def bounds(self) -> Array:
+        return np.asarray(shapely.total_bounds(self.shapes)) if len(self.shapes) else np.zeros(4)
+
+    @cached_property
+    def depths(self) -> Array:
+        """How deep each lies inside others. Only classes can hide each other."""
+        return np.zeros(len(self.shapes), np.intp) if self.classes is None else _depths(self.tree)
 
 
 def read_polygons(image: Input, with_classes: bool, class_field: str | None) -> Polygons:
     with ExitStack() as closing:
         file = File(image, closing)
         is_geojson = not file.head.startswith(_GDAL_SIGNATURES)
-        shapes, columns, crs = _read_geojson(file.read_all()) if is_geojson else _read_layer(file)
+        shapes, columns, crs, frames = _read_geojson(file.read_all()) if is_geojson else (*_read_layer(file), None)
     classes = names = None
     if with_classes and len(shapes):
         values = _class_column(columns, class_field, len(shapes))
         has_class = np.array([value is not None for value in values])
         classes, names = _numbered([value for value in values if value is not None], image.classes)
-        shapes = shapes[has_class]
+        shapes, frames = shapes[has_class], None if frames is None else frames[has_class]
     elif with_classes:
         classes, names = _numbered([], image.classes)
-    parts, owners = _polygon_parts(shapes)
+    parts, owners = polygon_parts(shapes)
     if not len(parts) and not shapely.is_empty(shapes[~shapely.is_missing(shapes)]).all():
         raise ImageError("it holds points or lines, but no polygons; buffer them first")
-    return Polygons(parts, None if classes is None else classes[owners], names, crs, is_geojson)
+    classes, frames = (None if each is None else each[owners] for each in (classes, frames))
+    return Polygons(parts, classes, names, crs, is_geojson, frames)
 
 
-def _polygon_parts(shapes: Array) -> tuple[Array, Array]:
+def _depths(tree: shapely.STRtree) -> Array:
+    """For each polygon, one more than that of the deepest that contains it. Mostly a single test settles that."""
+    shapes = shapely.make_valid(tree.geometries)
+    depth, bounds = np.zeros(len(shapes), np.intp), shapely.bounds(shapes) * [1, 1, -1, -1]
+    by_size = (-shapely.area(shapes)).argsort(kind="stable")
+    for some in np.split(by_size, range(_QUERIED_AT_ONCE, len(shapes), _QUERIED_AT_ONCE)):
+        inner, outer = tree.query(shapely.points(bounds[some, :2]))
+        fits = np.all([side[outer] < side[some][inner] for side in bounds.T], axis=0)
+        inner, firsts = np.unique(inner[fits], return_index=True)
+        for one, around in zip(some[inner], np.split(outer[fits], firsts[1:]), strict=False):
+            deepest = around[depth[around].argmax()]
+            if not shapely.contains_properly(shapes[deepest], shapes[one]):
+                around = around[shapely.contains_properly(shapes[around], shapes[one])]
+            depth[one] = depth[around].max(initial=-1) + 1
+    return depth
+
+
+def polygon_parts(shapes: Array) -> tuple[Array, Array]:
     """The single polygons in any geometries, and the number of the geometry that each came from."""
     members, owners = shapely.get_parts(shapes, return_index=True)
     parts, inner = shapely.get_parts(members, return_index=True)
@@ -65,7 +101,7 @@ def _polygon_parts(shapes: Array) -> tuple[Array, Array]:
     return parts[wanted], owners[inner][wanted]
 
 
-def _read_geojson(data: bytes) -> tuple[Array, dict[str, list[Any]], str | None]:
+def _read_geojson(data: bytes) -> tuple[Array, dict[str, list[Any]], str | None, Array | None]:
     try:
         document = json.loads(data)
     except ValueError as error:
@@ -75,13 +111,32 @@ def _read_geojson(data: bytes) -> tuple[Array, dict[str, list[Any]], str | None]
     if not isinstance(features, list) or not all(isinstance(one, dict) and "type" in one for one in features):
         raise ImageError("it is JSON, but not GeoJSON: export the polygons as a GeoJSON feature collection")
     # QuPath's detections lie inside its annotations, and are results rather than truth.
-    features = [one for one in features if (one.get("properties") or {}).get("objectType") == "annotation"] or features
+    features = [one for one in features if _object_type(one) == "annotation"] or features
     outlines = [one.get("geometry") if one["type"] == "Feature" else one for one in features]
     shapes = np.array([_shape(one, number) for number, one in enumerate(outlines, 1)], object)
     properties = [one.get("properties") or {} for one in features]
     columns = {name: [one.get(name) for one in properties] for name in {name: 0 for one in properties for name in one}}
     crs = (document.get("crs") or {}).get("properties", {}).get("name") if isinstance(document, dict) else None
-    return shapes, columns, crs and _known_crs(str(crs))
+    return shapes, columns, crs and _known_crs(str(crs)), _frames(outlines)
+
+
+def _object_type(feature: dict[str, Any]) -> Any:
+    """Each release of QuPath has said it another way."""
+    properties = feature.get("properties") or {}
+    oldest = "annotation" if feature.get("id") == "PathAnnotationObject" else None
+    return properties.get("objectType") or properties.get("object_type") or oldest
+
+
+def _frames(outlines: list[Any]) -> Array | None:
+    """QuPath gives a plane for all but the first. It takes plain pages for either times or slices."""
+    planes = np.array([[(one or {}).get("plane", {}).get(axis, 0) for axis in "zt"] for one in outlines], int).reshape(
+        -1, 2
+    )
+    if planes.any(axis=0).all():
+        raise ImageError(
+            "its polygons lie in several slices and several times, and the image is flat: export one slice"
+        )
+    return planes.sum(axis=1) if any("plane" in (one or {}) for one in outlines) else None
 
 
 def _shape(outline: Any, number: int) -> Any:
@@ -132,7 +187,7 @@ def _class_column(columns: dict[str, list[Any]], name: str | None, count: int) -
     if name is None:
         own = [column for key, column in by_case.items() if key not in _BOOKKEEPING]
         usual = [by_case[key] for key in _USUAL_FIELDS if key in by_case]
-        if "objecttype" in by_case and not usual:
+        if by_case.keys() & {"objecttype", "object_type"} and not usual:
             return [None] * count  # QuPath, with nothing classified
         options = usual[:1] or own or list(columns)
         if len(options) > 1:
@@ -150,7 +205,9 @@ def _class_text(value: Any) -> str | None:
         if not value.is_integer():
             raise ImageError(f"its classes must be whole numbers or text, and one is {value}: check --truth-field")
         value = int(value)
-    return None if value is None or isinstance(value, float) else str(value).strip() or None
+    return (
+        None if value is None or isinstance(value, float) else unicodedata.normalize("NFC", str(value)).strip() or None
+    )
 
 
 def _numbered(values: list[str], every_name: tuple[str, ...]) -> tuple[Array, dict[int, str] | None]:

@@ -1,6 +1,8 @@
 """Coordinate systems, through rasterio: how we call GDAL, and what its georeferencing means for a pixel's size."""
 
+import json
 import math
+import re
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -10,6 +12,7 @@ import rasterio
 import rasterio.warp
 from rasterio.control import GroundControlPoint
 
+from slic_cli.errors import ImageError
 from slic_cli.raster import Array
 from slic_cli.read.placement import Placement, level_scale, usable_spacing
 from slic_cli.units import symbol_of
@@ -24,8 +27,10 @@ _OPTIONS = {
     "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
     "VRT_NUM_THREADS": "1",
 }
-# WGS 84. Other ellipsoids differ by less than a part in a thousand.
-_EARTH_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669438
+_ELLIPSOID = re.compile(r'(?:SPHEROID|ELLIPSOID)\["[^"]*", *([^,]+), *([^,\]]+)')
+# A map's units count as lengths on the ground while they are this near, as in any national grid or UTM zone.
+_TRUE_TO_SCALE = 0.01
+LONGITUDE_LATITUDE = "EPSG:4326"
 
 
 def environment(**options: Any) -> Any:
@@ -46,7 +51,7 @@ def placement_of(dataset: Any, full: Any) -> Placement:
         if not (gcps or rpcs):
             return Placement(scale=scale)
         return Placement(scale=scale, space="map", crs=crs.wkt if crs else None, gcps=gcps, rpcs=rpcs)
-    a, b, _, d, e, f = dataset.transform[:6]
+    a, b, _, d, e = dataset.transform[:5]
     spacing, crs = usable_spacing([math.hypot(b, e), math.hypot(a, d)]), dataset.crs.wkt if dataset.crs else None
     placed = Placement(
         spacing, scale=scale, space="map", matrix=np.reshape(dataset.transform[:], (3, 3)), crs=crs, rpcs=rpcs
@@ -54,12 +59,73 @@ def placement_of(dataset: Any, full: Any) -> Placement:
     if crs is None or spacing is None or (known := _unit_of(crs)) is None:
         return placed
     unit, factor, is_angular = known
-    east = north = factor
-    if is_angular:
-        latitude = (f + d * dataset.width / 2 + e * dataset.height / 2) * factor
-        east, north = (factor * metres for metres in _metres_in_a_radian(latitude))
-    metres = usable_spacing([math.hypot(b * east, e * north), math.hypot(a * east, d * north)])
-    return replace(placed, unit=unit, metres=metres, is_angular=is_angular)
+    steps, centre = np.array([[b, a], [e, d]]), dataset.xy(dataset.height / 2, dataset.width / 2, offset="ul")
+    # Chips come in thousands, and most lie where a look at the nearest round place settles it.
+    if not is_angular and _is_true_to_scale(crs, *(round(at * factor, -4) / factor for at in centre)):
+        return replace(placed, unit=unit, metres=usable_spacing([size * factor for size in spacing]))
+    on_ground = _to_ground(crs, *centre) @ steps
+    lengths = np.linalg.norm(on_ground, axis=0)
+    lengths *= math.sqrt(abs(np.linalg.det(on_ground)) / lengths.prod())  # so that a sheared pixel keeps its area
+    return replace(placed, unit=unit, metres=usable_spacing(lengths.tolist()), is_distorted=True)
+
+
+@lru_cache(maxsize=1024)
+def _is_true_to_scale(crs: str, x: float, y: float) -> bool:
+    scales = np.linalg.svd(_to_ground(crs, x, y), compute_uv=False) / _parsed(crs).units_factor[1]
+    return bool(np.abs(scales - 1).max() < _TRUE_TO_SCALE)
+
+
+def _to_ground(crs: str, x: float, y: float) -> Array:
+    """From small steps in a system's units, at that place, to metres on its own planet."""
+    system = _parsed(crs)
+    factor, ellipsoid, nominal = system.units_factor[1], _ELLIPSOID.search(crs), np.eye(2) * system.units_factor[1]
+    if ellipsoid is None or not (system.is_geographic or system.is_projected):
+        return np.asarray(nominal)
+    step = 1e-6 / factor if system.is_geographic else 10 / factor
+    angles = np.array([[x, x + step, x], [y, y, y + step]])
+    if system.is_projected:
+        angles, factor = reproject(angles, crs, base := _geographic_base(crs)), _parsed(base).units_factor[1]
+    (longitude, latitude), radius, inverse_flattening = angles * factor, float(ellipsoid[1]), float(ellipsoid[2])
+    flattening = 1 / inverse_flattening if inverse_flattening else 0
+    squared_eccentricity = flattening * (2 - flattening)
+    # In three dimensions, where neither a pole nor the antimeridian is special.
+    normal = radius / np.sqrt(1 - squared_eccentricity * np.sin(latitude) ** 2)
+    across, up = normal * np.cos(latitude), normal * (1 - squared_eccentricity) * np.sin(latitude)
+    points = np.array([across * np.cos(longitude), across * np.sin(longitude), up])
+    moves = (points[:, 1:] - points[:, :1]) / step
+    return np.asarray(np.linalg.qr(moves, "r")) if np.isfinite(moves).all() else nominal
+
+
+@lru_cache(maxsize=128)
+def _geographic_base(crs: str) -> str:
+    described = _parsed(crs).to_dict(projjson=True)
+    while "Geographic" not in described.get("type", "Geographic") and "Geodetic" not in described["type"]:
+        described = described.get("base_crs") or described.get("source_crs") or described["components"][0]
+    return str(
+        rasterio.CRS.from_user_input(json.dumps({"type": "GeographicCRS", **described})).to_wkt(version="WKT2_2019")
+    )
+
+
+@lru_cache(maxsize=128)
+def _parsed(crs: str) -> Any:
+    with environment():
+        return rasterio.CRS.from_user_input(crs)
+
+
+def full_turn(crs: str | None) -> float:
+    """After how many of its units x repeats: 360 for degrees of longitude, and infinity for a projection."""
+    return round(2 * math.pi / _parsed(crs).units_factor[1], 9) if crs and _parsed(crs).is_geographic else math.inf
+
+
+@lru_cache(maxsize=128)
+def can_convert(crs: str, to: str) -> bool:
+    """It cannot be done for a site's own grid, or between planets."""
+    try:
+        with environment():
+            rasterio.warp.transform(crs, to, [0], [0])
+    except Exception as error:  # a point outside the system has another type of error
+        return type(error).__name__ not in ("CPLE_NotSupportedError", "CRSError")
+    return True
 
 
 def profile_of(placement: Placement) -> dict[str, Any]:
@@ -76,7 +142,7 @@ def profile_of(placement: Placement) -> dict[str, Any]:
 @lru_cache(maxsize=128)
 def _unit_of(wkt: str) -> tuple[str | None, float, bool] | None:
     """The unit's name, its size in metres or radians, and whether it is an angle."""
-    crs = rasterio.CRS.from_wkt(wkt)
+    crs = _parsed(wkt)
     name, factor = crs.units_factor
     return (
         None
@@ -85,23 +151,24 @@ def _unit_of(wkt: str) -> tuple[str | None, float, bool] | None:
     )
 
 
-def _metres_in_a_radian(latitude: float) -> tuple[float, float]:
-    """Eastwards and northwards, at a latitude in radians."""
-    flattening = 1 - _ECCENTRICITY_SQUARED * math.sin(latitude) ** 2
-    east = _EARTH_RADIUS * math.cos(latitude) / math.sqrt(flattening)
-    return east, _EARTH_RADIUS * (1 - _ECCENTRICITY_SQUARED) / flattening**1.5
-
-
 @lru_cache(maxsize=128)
 def same_crs(one: str | None, other: str | None) -> bool:
     """A file that names no system is taken to be in the other's."""
-    return one is None or other is None or bool(rasterio.CRS.from_wkt(one) == rasterio.CRS.from_wkt(other))
+    return one is None or other is None or bool(_parsed(one) == _parsed(other))
 
 
 def reproject(points: Array, crs: str | None, to: str | None) -> Array:
     """(2, n) x and y in another coordinate system, with NaN for a point that lies outside it."""
     if same_crs(crs, to) or not points.size:
         return points
+    if not can_convert(crs, to):
+        raise ImageError(
+            "its coordinate system cannot be converted to the image's: check both, with gdalinfo and ogrinfo"
+        )
+    if not (is_known := np.isfinite(points).all(axis=0)).all():
+        moved = np.full(points.shape, np.nan)
+        moved[:, is_known] = reproject(points[:, is_known], crs, to)
+        return moved
     try:
         with environment():
             moved = np.array(rasterio.warp.transform(crs, to, points[0], points[1]))

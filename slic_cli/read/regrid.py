@@ -1,7 +1,7 @@
 """Read one image on the grid of another: scaled, or placed by coordinates.
 
 Each pixel takes the value under its centre, so classes and nodata stay what they are. The answer for a pixel does not
-depend on the window that it is asked for in.
+depend on the box that it is asked for in.
 """
 
 import math
@@ -12,145 +12,170 @@ from typing import TypeAlias
 import numpy as np
 
 from slic_cli.box import Box
-from slic_cli.errors import ImageError
 from slic_cli.raster import Array, Raster, join_rasters
 from slic_cli.read.header import Header, Read
 from slic_cli.read.placement import Placement, apply_matrix
+from slic_cli.units import conversion
 
-# For a window of the target, the source's index along each axis, in arrays that broadcast to the window's shape.
+# For a box of the target, the source's position along each axis, in arrays that broadcast to the box's shape.
 Locate: TypeAlias = Callable[[Box], list[Array]]
 
 _LARGEST_READ, _LARGEST_WARP = 1 << 24, 1 << 20
-# Between two coordinate systems, every this many pixels are converted exactly and the rest are interpolated.
-_LATTICE_STEP = 16
-_SAME_PLACE = 1e-3
+# Between two coordinate systems, every this many pixels are converted exactly. The rest are interpolated, unless that
+# would be further off than so many pixels, as near a pole or across the antimeridian.
+_LATTICE_STEP, _LATTICE_ERROR = 16, 0.005
+# In pixels: what counts as the same place, and what keeps rounding from deciding for a centre on a pixel's edge.
+_SAME_PLACE, _NUDGE = 1e-3, 1e-6
 
 
 def scaled(read: Read, shape: tuple[int, ...], target: tuple[int, ...]) -> Read:
     """An image of this `shape` stretched to the `target` shape."""
 
-    def locate(window: Box) -> list[Array]:
-        centres = zip(_centres(window), shape, target, strict=True)
-        return [(at * length / wanted).astype(np.intp) for at, length, wanted in centres]
+    def locate(box: Box) -> list[Array]:
+        return [at * length / wanted for at, length, wanted in zip(_centres(box), shape, target, strict=True)]
 
     return read if shape == target else partial(_gather, read, shape, locate, math.inf)
 
 
-def by_coordinates(read: Read, source: Header, target: Header) -> Read:
-    """A georeferenced image on the grid of another. What it does not cover is invalid."""
-    from slic_cli.read.projection import same_crs
+class Regridding:
+    """From the pixels of a `target` to those of a `source` in the same space. Points are (column, row[, plane])."""
 
-    ours, theirs = target.placement, source.placement
-    if not same_crs(ours.crs, theirs.crs):
-        if not (_reaches(target, source) or _reaches(source, target)):
-            raise _elsewhere(source, target)
-        return partial(_gather, read, source.shape, partial(_interpolated, ours, theirs), _LARGEST_WARP)
-    columns, rows = _corners_in(target, source)
-    if min(rows.max(), columns.max(), source.shape[0] - rows.min(), source.shape[1] - columns.min()) <= _SAME_PLACE:
-        raise _elsewhere(source, target)
-    if source.shape == target.shape and _corner_error(target, source) < _SAME_PLACE:
-        return read
-    a, b, c, d, e, f = (np.linalg.inv(_matrix(theirs)) @ _matrix(ours))[:2].ravel().tolist()
+    def __init__(self, source: Header, target: Header) -> None:
+        self._theirs, self._ours = theirs, ours = source.placement, target.placement
+        to_world, from_source = _from_corners(ours, theirs), _from_corners(theirs, ours)
+        self._to_world, self._from_world = to_world, np.linalg.inv(from_source)
+        # A single slice of a scan lies in three dimensions.
+        self._source, self._target = (np.array([*one.shape[::-1], 1][: len(to_world) - 1]) for one in (source, target))
+        self._source_axes, self._is_affine, self._period = len(source.shape), True, math.inf
+        if ours.space == "map":
+            from slic_cli.read import projection
 
-    def locate(window: Box) -> list[Array]:
-        y, x = _centres(window)
-        # Without rotation, one index for each row and one for each column are enough.
-        return [_floor(e * y + f + (d * x if d else 0)), _floor(a * x + c + (b * y if b else 0))]
+            self._is_affine = projection.same_crs(ours.crs, theirs.crs)
+            if not (from_source[0, 1] or from_source[1, 0]):
+                self._period = projection.full_turn(theirs.crs or ours.crs) / abs(from_source[0, 0])
 
-    return partial(_gather, read, source.shape, locate, _LARGEST_WARP if b or d else math.inf)
+    def coverage(self) -> float:
+        """Roughly the share of the target that the source covers."""
+        lattice = np.meshgrid(*(np.linspace(0.5, length - 0.5, min(length, 33)) for length in self._target))
+        points = self._convert(np.reshape(lattice, (len(lattice), -1)))
+        points[0] = self._wrapped(points[0])
+        return float(((points >= 0) & (points < self._source[:, None])).all(axis=0).mean())
+
+    def has_same_corners(self) -> bool:
+        """To less than a pixel of the source, whichever way round their axes run."""
+        corners = self._convert(
+            np.indices([2] * len(self._target)).reshape(len(self._target), -1) * self._target[:, None]
+        )
+        ends = np.sort(corners)[:, [0, -1]]
+        return bool(np.abs(ends - self._source[:, None] * [0, 1]).max() < 1 - _SAME_PLACE)
+
+    def reader(self, read: Read) -> Read:
+        """`read` itself, if the grids are the same."""
+        shape = tuple(self._source[::-1].tolist())
+        if not self._is_affine:
+            return partial(_gather, read, shape, self._interpolated, _LARGEST_WARP)
+        matrix, lengths = self._from_world @ self._to_world, np.append(self._target, 1)
+        if (
+            np.array_equal(self._source, self._target)
+            and np.abs((matrix - np.eye(len(matrix))) * lengths).max() < _SAME_PLACE
+        ):
+            return read
+        matrix[:, :-1] *= np.abs(matrix * lengths)[:, :-1] > _SAME_PLACE
+        source = (
+            read if self._source_axes == len(shape) else lambda box: read(Box(box[1:])).apply(lambda one: one[None])
+        )
+        is_turned = np.count_nonzero(matrix[:-1, :-1]) > len(shape)
+        return partial(_gather, source, shape, partial(self._through, matrix), _LARGEST_WARP if is_turned else math.inf)
+
+    def _through(self, matrix: Array, box: Box) -> list[Array]:
+        """Without rotation, one position for each row and one for each column are enough."""
+        terms = [*_centres(box)[::-1], 0.5][: len(matrix) - 1]
+        one = np.ones([1] * len(box))
+        found = [
+            sum((step * at for step, at in zip(row, terms, strict=False) if step), one * row[-1]) for row in matrix[:-1]
+        ]
+        return [*found[:0:-1], self._wrapped(found[0])]
+
+    def _wrapped(self, columns: Array) -> Array:
+        """Longitudes may run from -180, from 0, or across the antimeridian."""
+        return columns if self._period == math.inf else (columns + _NUDGE) % self._period
+
+    def _convert(self, points: Array) -> Array:
+        places = apply_matrix(self._to_world, points)
+        if not self._is_affine:
+            from slic_cli.read.projection import reproject
+
+            places = reproject(places, self._ours.crs, self._theirs.crs)
+        return apply_matrix(self._from_world, places)
+
+    def _interpolated(self, box: Box) -> list[Array]:
+        step, cells = _LATTICE_STEP, box.reduced((_LATTICE_STEP,) * 2)
+
+        def exact(rows: Array, columns: Array) -> Array:
+            points = np.array(np.broadcast_arrays(columns, rows), float)
+            return self._convert(points.reshape(2, -1) + 0.5).reshape(points.shape)
+
+        rows, columns = np.ix_(*(np.arange(part.start, part.stop + 1) * step for part in cells))
+        nodes, middles = exact(rows, columns), exact(rows[:-1] + step / 2, columns[:, :-1] + step / 2)
+        around = np.array([nodes[:, :-1, :-1], nodes[:, 1:, 1:], nodes[:, :-1, 1:], nodes[:, 1:, :-1]])
+        # Along either diagonal, since errors along the two can cancel.
+        error = np.abs((around[::2] + around[1::2]) / 2 - middles).max(axis=(0, 1))
+        is_bent = ~(error < _LATTICE_ERROR) & ~(np.isnan(around).all(axis=(0, 1)) & np.isnan(middles[0]))
+        places, within = nodes, []
+        for axis, part, first in zip((1, 2), box, cells.corner, strict=True):
+            cell, rest = np.divmod(np.arange(part.start, part.stop) - first * step, step)
+            before, after = places.take(cell, axis), places.take(cell + 1, axis)
+            places = before + (after - before) * (rest / step).reshape(-1, *[1] * (2 - axis))
+            within.append(cell)
+        if is_bent.any():
+            rows, columns = np.nonzero(is_bent[np.ix_(*within)])
+            places[:, rows, columns] = exact(rows + box[0].start, columns + box[1].start)
+        return [places[1], self._wrapped(places[0])]
 
 
-def same_ground(one: Header, other: Header) -> bool:
-    """Whether two georeferenced images have the same corners, to less than a pixel of the coarser."""
-    fine, coarse = sorted((one, other), key=lambda header: -header.pixels)
-    return _corner_error(fine, coarse) < 1 - _SAME_PLACE
-
-
-def _centres(window: Box) -> tuple[Array, ...]:
-    return np.ix_(*(np.arange(part.start, part.stop) + 0.5 for part in window))
-
-
-def _floor(positions: Array) -> Array:
-    """Indices, with -1 for a position that could not be converted."""
-    return np.asarray(np.floor(np.nan_to_num(positions, nan=-1).clip(-1, 1 << 40)), np.intp)
-
-
-def _matrix(placement: Placement) -> Array:
+def _from_corners(placement: Placement, other: Placement) -> Array:
+    """From pixel corners to the space, in a unit that both share."""
     assert placement.matrix is not None
-    return placement.matrix
+    assert other.matrix is not None
+    matrix = placement.matrix.copy()
+    if placement.space != "map":
+        # The levels of a Zarr pyramid mostly repeat its position, and mean their corners by it.
+        own, others = (
+            one.matrix[:-1, -1] * conversion(one.unit, "mm") for one in (placement, other) if one.matrix is not None
+        )
+        if placement.space == "patient" or not np.allclose(own, others, rtol=1e-9, atol=0):
+            matrix[:-1, -1] -= matrix[:-1, :-1].sum(axis=1) / 2
+        matrix[:-1] *= conversion(placement.unit, "mm")
+    return matrix
 
 
-def _convert(pixels: Array, ours: Placement, theirs: Placement) -> Array:
-    """(2, n) columns and rows of one image as those of another."""
-    from slic_cli.read.projection import reproject
-
-    places = reproject(apply_matrix(_matrix(ours), pixels), ours.crs, theirs.crs)
-    return apply_matrix(np.linalg.inv(_matrix(theirs)), places)
+def _centres(box: Box) -> tuple[Array, ...]:
+    return np.ix_(*(np.arange(part.start, part.stop) + 0.5 for part in box))
 
 
-def _corners(header: Header) -> Array:
-    rows, columns = header.shape
-    return np.array([[0, columns, 0, columns], [0, 0, rows, rows]], float)
-
-
-def _corners_in(header: Header, other: Header) -> Array:
-    return _convert(_corners(header), header.placement, other.placement)
-
-
-def _corner_error(header: Header, other: Header) -> float:
-    return float(np.abs(_corners_in(header, other) - _corners(other)).max())
-
-
-def _reaches(header: Header, other: Header) -> bool:
-    """Whether any of a lattice of points over one image lies in the other."""
-    lattice = np.meshgrid(*(np.linspace(0.5, length - 0.5, 17) for length in header.shape[::-1]))
-    columns, rows = _convert(np.reshape(lattice, (2, -1)), header.placement, other.placement)
-    return bool(((rows >= 0) & (rows < other.shape[0]) & (columns >= 0) & (columns < other.shape[1])).any())
-
-
-def _elsewhere(source: Header, target: Header) -> ImageError:
-    theirs, ours = ("({2:.8g}, {5:.8g})".format(*_matrix(one.placement).ravel()) for one in (source, target))
-    return ImageError(
-        f"it lies elsewhere: its corner is at {theirs}, and it does not reach the image at {ours}; "
-        "check that they belong together, and their coordinate systems"
-    )
-
-
-def _interpolated(ours: Placement, theirs: Placement, window: Box) -> list[Array]:
-    steps = [np.arange(part.start // _LATTICE_STEP, (part.stop - 1) // _LATTICE_STEP + 2) for part in window]
-    lattice = np.array(np.meshgrid(steps[1], steps[0])) * _LATTICE_STEP + 0.5
-    places = _convert(lattice.reshape(2, -1), ours, theirs).reshape(lattice.shape)
-    for axis, part, nodes in zip((1, 2), window, steps, strict=True):
-        node, rest = np.divmod(np.arange(part.start, part.stop), _LATTICE_STEP)
-        before, after = (places.take(node - nodes[0] + shift, axis) for shift in (0, 1))
-        places = before + (after - before) * (rest / _LATTICE_STEP).reshape(-1, *[1] * (2 - axis))
-    return [_floor(places[1]), _floor(places[0])]
-
-
-def _gather(read: Read, shape: tuple[int, ...], locate: Locate, largest: float, window: Box) -> Raster:
-    """Work in halves while the window has more than `largest` pixels, or needs too much of the source."""
-    lengths = window.shape
-    if math.prod(lengths) <= largest:
-        found = locate(window)
+def _gather(read: Read, shape: tuple[int, ...], locate: Locate, largest: float, box: Box) -> Raster:
+    """Work in halves while the box has more than `largest` pixels, or needs too much of the source."""
+    if box.size <= largest:
+        # A position that could not be converted lies outside.
+        found = [np.floor(np.nan_to_num(at + _NUDGE, nan=-1).clip(-1, 1 << 40)).astype(np.intp) for at in locate(box)]
         indices = [index.clip(0, length - 1) for index, length in zip(found, shape, strict=True)]
-        box = Box(slice(int(index.min()), int(index.max()) + 1) for index in indices)
-        if box.size <= max(_LARGEST_READ, math.prod(lengths)):
-            block = read(box).apply(
-                partial(_take, [index - part.start for index, part in zip(indices, box, strict=True)])
-            )
+        needed = Box(slice(int(index.min()), int(index.max()) + 1) for index in indices)
+        if needed.size <= max(_LARGEST_READ, box.size):
+            raster = read(needed).apply(partial(_take, list(map(np.subtract, indices, needed.corner)), box.shape))
             for wanted, index in zip(found, indices, strict=True):
                 if not (inside := wanted == index).all():
-                    block = block.within(np.broadcast_to(inside, lengths).copy())
-            return block
-    halves = window.tiles(
-        [-(-length // 2) if axis == np.argmax(lengths) else length for axis, length in enumerate(lengths)]
-    )
-    return join_rasters(window, ((half, _gather(read, shape, locate, largest, half)) for half in halves))
+                    raster = raster.within(np.broadcast_to(inside, box.shape).copy())
+            return raster
+    longest = int(np.argmax(box.shape))
+    halves = box.tiles([-(-length // 2) if axis == longest else length for axis, length in enumerate(box.shape)])
+    return join_rasters(box, ((half, _gather(read, shape, locate, largest, half)) for half in halves))
 
 
-def _take(indices: list[Array], values: Array) -> Array:
-    if any(index.size != index.shape[axis] for axis, index in enumerate(indices)):
-        return np.asarray(values[tuple(indices)])
+def _take(indices: list[Array], shape: tuple[int, ...], values: Array) -> Array:
+    if len(indices) != len(shape) or any(
+        not index.size == index.shape[axis] == shape[axis] for axis, index in enumerate(indices)
+    ):
+        return np.asarray(values[tuple(np.broadcast_to(index, shape) for index in indices)])
     # Columns first, while a small source still has few rows.
     for axis in reversed(range(len(indices))):
         values = values.take(indices[axis].ravel(), axis)

@@ -134,7 +134,7 @@ def _frames_and_depth(
     depth = [at for at in extra if letters[at] == "Z"]
     others = [at for at in extra if at not in depth]
     if not others:
-        return (depth if frames == "each" else []), ([] if frames in ("first", "each") else depth)
+        return [], [] if frames == "first" else depth
     if frames is None:
         what = "time points" if letters[others[0]] == "T" else "frames"
         raise ImageError(f"it holds {math.prod(stored[at] for at in others)} {what}: {FRAMES_ADVICE}")

@@ -132,6 +132,10 @@ class Scene:
             return [None] * len(frames)
         return [_classes(one, self._layer("truth").legend) for one in self._read_layer("truth", frames, box)]
 
+    def class_names(self) -> dict[int, str] | None:
+        """Of the truth, if its classes are text."""
+        return self._layer("truth").legend.get("names")
+
     def open_layers(self) -> None:
         """Raises if one does not fit the image."""
         for name in self.layers:
@@ -139,11 +143,11 @@ class Scene:
 
     def digests(self) -> dict[str, str]:
         """Of the input and of each layer. Bytes that are in memory are not read again."""
-        found = {"input": self.source().digest()}
-        for name, file in self.layers.items():
-            source = self._layer(name).source
-            found[name] = content_digest(file) if source is None else source.digest()
-        return found
+        sources = {"input": self.source()} | {name: self._layer(name).source for name in self.layers}
+        return {
+            name: (source and source.digest()) or content_digest(file, overviews=self.reading.level > 0)
+            for (name, source), file in zip(sources.items(), (self.image, *self.layers.values()), strict=True)
+        }
 
     def source(self) -> Source:
         if self._source is None:
@@ -185,11 +189,9 @@ class Scene:
             nodata=header.nodata,
             empty_bands=self.empty_bands,
         )
-        return (
-            raster
-            if placement.spacing is None
-            else raster._replace(spacing=placement.pixel_shape, metres=placement.metres)
-        )
+        if placement.spacing is None and not header.is_inverted:
+            return raster
+        return raster._replace(spacing=placement.pixel_shape, metres=placement.metres, is_inverted=header.is_inverted)
 
 
 def _kept(mask: Raster) -> Array:

@@ -3,6 +3,7 @@
 import importlib
 import itertools
 import os
+import re
 import threading
 import weakref
 from contextlib import ExitStack
@@ -16,8 +17,8 @@ from slic_cli.raster import Raster, check_values, contiguous, describe
 from slic_cli.read.cache import read_through
 from slic_cli.read.file import File
 from slic_cli.read.find import fingerprint
-from slic_cli.read.find.inputs import Input, has_header_file, locate
-from slic_cli.read.formats import FOLDER_FORMATS, GDAL, format_of
+from slic_cli.read.find.inputs import Input, has_header_file, locate, opened
+from slic_cli.read.formats import FOLDER_FORMATS, GDAL, PAIR_HEADER, Format, format_of
 from slic_cli.read.guard import explained
 from slic_cli.read.header import Header, Read, Reader
 from slic_cli.read.orientation import orient, oriented, stored_window
@@ -66,10 +67,9 @@ class Source:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def digest(self) -> str:
-        if self.file.data is not None and fingerprint.is_one_file(self.input):
-            return fingerprint.digest(self.file.data)
-        return fingerprint.content_digest(self.input)
+    def digest(self) -> str | None:
+        """If its one file is in memory."""
+        return fingerprint.digest(self.file.data) if self.file.data and fingerprint.is_one_file(self.input) else None
 
     def read(self, box: Box | None = None) -> Raster:
         """A box of the header's extent, or everything. The arrays may be shared with later calls, so leave them be."""
@@ -111,7 +111,7 @@ def _module(name: str) -> Any:
 
 def _open(file: File, request: Request) -> Reader:
     image = file.input
-    row = FOLDER_FORMATS.get(image.kind) or (GDAL if has_header_file(image.parts) else format_of(file.head))
+    row = FOLDER_FORMATS.get(image.kind) or _format_of_file(file)
     header, read = _module(row.module).open_image(file, request)
     if request.series is not None and not row.has_series:
         request.pick_series([""], [header.shape], [0])
@@ -120,6 +120,13 @@ def _open(file: File, request: Request) -> Reader:
     request.pick_level(header.levels or [header.shape])
     check_values(header.dtype, (*header.extent, header.bands))
     return header, read
+
+
+def _format_of_file(file: File) -> Format:
+    if not has_header_file(file.input.parts):
+        return format_of(file.head, file.input.extension)
+    with opened(next(part for part in file.input.parts if has_header_file([part]))) as header:
+        return format_of(head) if re.match(PAIR_HEADER, head := header.read(4)) else GDAL
 
 
 def _check_size(header: Header, file: File, request: Request) -> None:

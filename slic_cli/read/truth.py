@@ -25,6 +25,8 @@ def read_classes(source: Source, box: Box) -> Raster:
     """Integers with a band for each annotation, valid where there is a class."""
     header, (pixels, labelled, *_) = source.header, source.read(box)
     values = pixels if header.is_annotations else pixels[..., : 1 if header.bands <= 2 else 3]
+    if header.alpha is not None:
+        labelled = Raster(values, labelled).within(pixels[..., header.alpha] > 0).valid
     gaps = ~np.isfinite(values) if values.dtype.kind == "f" else None
     if header.nodata is not None:
         gaps = is_nodata(values, header.nodata) | (False if gaps is None else gaps)

@@ -8,17 +8,17 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from slic_cli.bare import ChannelAxis
 from slic_cli.classes import Classes
 from slic_cli.core.color import Tone
-from slic_cli.errors import SettingError
-from slic_cli.raster import Array, Raster, describe, pick_bands
+from slic_cli.raster import Array, Raster, pick_bands
 from slic_cli.regions.columns import Columns, parse_statistics
 from slic_cli.regions.drawing import Drawable
 from slic_cli.regions.graph import edge_arrays, touching
 from slic_cli.regions.hierarchy import parents_of
 from slic_cli.regions.median import with_medians
 from slic_cli.regions.polygons import polygons_of
-from slic_cli.regions.pooling import pool
+from slic_cli.regions.pooling import paint, pool
 from slic_cli.regions.render import cell_width, display_tone, outlines, shown_means, visible
 from slic_cli.regions.runs import Regions
 from slic_cli.regions.table import Table, features_of
@@ -117,23 +117,20 @@ class LabelledImage(Drawable):
     def coarser_labels(self, count: int, counts: Sequence[int]) -> Array:
         return self.regions.paint(self.parents(counts)[count] + self.start_label, self.start_label - 1)
 
-    def pool(self, values: ArrayLike) -> Array:
+    def pool(self, values: ArrayLike, channel_axis: ChannelAxis = "auto") -> Array:
         """Each superpixel's mean of (h, w) or (h, w, C) values that cover the image at any resolution: (K,) or (K, C).
 
-        A value counts by the area that its cell shares with the superpixel. A volume takes one more axis.
+        A value counts by the area that its cell shares with the superpixel, unless it is masked or not finite. A volume
+        takes one more axis. For (C, h, w), pass `channel_axis=0`.
         """
-        return pool(self.regions, np.asarray(values))
+        return pool(self.regions, np.asanyarray(values), channel_axis)
 
-    def paint(self, values: ArrayLike, fill: object = 0) -> Array:
-        """(K,) or (K, C) values, one row for each superpixel, spread over its pixels. Invalid pixels get `fill`."""
-        rows, count = np.asarray(values), len(self.regions.present)
-        if rows.shape[:1] != (count,):
-            raise SettingError(
-                "values", f"must have a row for each of the {count} superpixels, not the shape {describe(rows.shape)}"
-            )
-        if fill:
-            rows = rows.astype(np.promote_types(rows.dtype, np.min_scalar_type(np.asarray(fill))))
-        return self.regions.paint(rows, fill)
+    def paint(self, values: ArrayLike, fill: ArrayLike = 0) -> Array:
+        """(K,) or (K, C) values, one row for each superpixel, spread over its pixels. Invalid pixels get `fill`.
+
+        The type widens if it cannot hold that. Masked values give a masked array.
+        """
+        return paint(self.regions, np.asanyarray(values), np.asarray(fill))
 
     @cached_property
     def _display(self) -> Tone:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,6 +22,9 @@ def display_tone(raster: Raster, tone: Tone, with_values: Callable[[], Raster] |
 
     If `raster` is only of the image's kind, `with_values` gives its values. Most images need none.
     """
+    if raster.is_inverted:
+        upright = display_tone(raster._replace(is_inverted=False), tone)
+        return replace(upright, low=upright.high, high=upright.low)
     if raster.is_rgb:
         if raster.pixels.dtype == np.uint8:
             return _AS_IT_IS[3]

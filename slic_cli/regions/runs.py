@@ -1,5 +1,6 @@
 """A label map as runs of equal labels, and the sums that follow directly from them."""
 
+import math
 from functools import cached_property
 from itertools import pairwise
 
@@ -12,6 +13,8 @@ from slic_cli.raster import Array
 _CHUNK_VALUES = 1 << 18
 # The bytes of a run this long still add up to a 16-bit number.
 _LONGEST_RUN = 256
+
+_MOST_PADDED_PIXELS = 1 << 22
 
 
 class Regions:
@@ -109,9 +112,9 @@ class Regions:
 
 def paint_runs(runs: Runs, table: Array, shape: tuple[int, ...]) -> Array:
     """The map of that shape with each label's row of `table`."""
-    if table.dtype != np.uint8 or table.shape[1:] != (3,):
+    if table.dtype != np.uint8 or table.shape[1:] != (3,) or math.prod(shape) > _MOST_PADDED_PIXELS:
         return table.take(runs.labels, axis=0).repeat(runs.lengths, axis=0).reshape(*shape, *table.shape[1:])
-    # NumPy copies items of 1, 2 or 4 bytes several times quicker than those of 3.
+    # NumPy copies items of 1, 2 or 4 bytes several times quicker than those of 3. A large map is spared the copy.
     padded, picture = np.empty((len(table), 4), np.uint8), np.empty((*shape, 3), np.uint8)
     padded[:, :3] = table
     wide, flat = runs.paint(padded.view("<u4")[:, 0], (-1,)), picture.reshape(-1, 3)

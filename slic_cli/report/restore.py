@@ -74,7 +74,7 @@ def _segment_again(scene: Scene, record: Record) -> Segmentation:
     made = record["resume"]["made"]
     if made["algorithm"] == ALGORITHM_VERSION and not scene.is_staged:
         named = scene.image._replace(name=record["name"])
-        scene.layers = {"mask": _masks(record["mask"]).find(named)} if "mask" in record else {}
+        scene.layers = {"mask": _masks(record["mask"]).find(named)._replace(may_miss=True)} if "mask" in record else {}
         if (image := Segmentation.make(scene, IN_MEMORY)).digest == made["labels"]:
             return image
     raise ImageError("it has no saved labels")

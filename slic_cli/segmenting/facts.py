@@ -1,6 +1,6 @@
 """What a record says about an image and its labels. It is enough to draw them again as they were drawn at first."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
 from slic_cli.core.color import Tone
@@ -23,10 +23,11 @@ class Facts(TypedDict, total=False):
     empty_bands: list[int]
     value_range: list[list[float]]
     band_names: list[str | None]
-    pixel_size: list[float]
+    pixel_size: list[float | None]
     unit: str
     scales: list[float]
     offsets: list[float]
+    class_names: list[str]
 
 
 def facts_of(
@@ -49,12 +50,20 @@ def facts_of(
     if header.band_names is not None:
         facts["band_names"] = list(header.band_names)
     if header.placement.unit is not None and header.placement.spacing is not None:
-        facts |= {"pixel_size": list(header.placement.spacing), "unit": header.placement.unit}
+        first, *others = header.placement.spacing
+        facts |= {"pixel_size": [first if header.placement.has_depth else None, *others], "unit": header.placement.unit}
     if header.scales is not None:
         facts["scales"] = list(header.scales)
     if header.offsets is not None:
         facts["offsets"] = list(header.offsets)
     return facts
+
+
+def with_class_names(facts: Facts, names: Mapping[int, str] | None) -> Facts:
+    """Text classes are numbered from 1."""
+    facts = facts.copy()
+    facts.pop("class_names", None)
+    return {**facts, "class_names": list(names.values())} if names else facts
 
 
 def tone_of(facts: Facts, header: Header, settings: Settings) -> Tone:

@@ -31,6 +31,16 @@ class Labels(Protocol):
     def __getitem__(self, box: Box, /) -> Array: ...
 
 
+class _FromZero:
+    """An array of labels as `Labels`, without a second copy of it."""
+
+    def __init__(self, labels: Array, start_label: int) -> None:
+        self._labels, self._start_label, self.shape = labels, start_label, labels.shape
+
+    def __getitem__(self, box: Box, /) -> Array:
+        return self._labels[box] - self._start_label if self._start_label else self._labels[box]
+
+
 @dataclass(frozen=True)
 class Segmentation:
     """It is made by segmenting, or restored from a label map and its record. Either gives the same outputs.
@@ -55,7 +65,7 @@ class Segmentation:
         facts = facts_of(
             scene.header, result.tone, result.spacing, raster.empty_bands, result.superpixels, result.movement
         )
-        ids = labels - result.start_label if result.start_label else labels
+        ids = _FromZero(labels, result.start_label)
         return cls(scene, ids, result.count, facts, digest(labels.data.cast("B")), raster.valid is not None, result)
 
     @classmethod

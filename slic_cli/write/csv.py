@@ -8,7 +8,7 @@ import numpy as np
 from slic_cli.raster import Array
 
 _ROWS_AT_ONCE = 1 << 14
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def encode_table(columns: Mapping[str, Array]) -> bytes:
@@ -46,4 +46,4 @@ def _cells(block: Array) -> list[bytes]:
 
 def _quoted(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running a class name as a formula."""
-    return '"' + "'" * text.startswith(_FORMULA_STARTS) + text.replace('"', '""') + '"'
+    return '"' + "'" * text.startswith(FORMULA_STARTS) + text.replace('"', '""') + '"'

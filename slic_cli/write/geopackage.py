@@ -1,6 +1,8 @@
 """GeoPackage, through pyogrio."""
 
 import errno
+import shutil
+import tempfile
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from pathlib import Path
@@ -30,6 +32,16 @@ def pack_geopackage(shapes: Array, columns: Mapping[str, Array], placement: Plac
 
 def write_geopackage(path: Path, batches: Iterable[Arrays], placement: Placement, *, in_pieces: bool) -> None:
     """There must be a batch, which may have no rows. `in_pieces` says that some shapes may be MultiPolygons."""
+    if "!" not in str(path) and str(path).isprintable():
+        _write(path, batches, placement, in_pieces)
+        return
+    # pyogrio takes a "!" for the end of an archive's name, and needs UTF-8.
+    with tempfile.TemporaryDirectory() as folder:
+        _write(plain := Path(folder, "polygons.gpkg"), batches, placement, in_pieces)
+        shutil.copyfile(plain, path)
+
+
+def _write(path: Path, batches: Iterable[Arrays], placement: Placement, in_pieces: bool) -> None:
     import pyogrio.raw  # slow to import
 
     with quiet():  # it warns of a file without a coordinate system
@@ -50,6 +62,9 @@ def write_geopackage(path: Path, batches: Iterable[Arrays], placement: Placement
                     append=number > 0,
                     dataset_options={"VERSION": "1.2"},  # older QGIS warns about later versions
                 )
+            # GDAL builds the index as it closes the file, and a failure then raises nothing.
+            if not pyogrio.read_info(path)["capabilities"]["fast_spatial_filter"]:
+                raise OSError(errno.EIO, "the GeoPackage's spatial index could not be written")
         except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:  # as on a full disk
             raise OSError(errno.EIO, str(error)) from error
         finally:

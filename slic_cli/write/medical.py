@@ -18,7 +18,7 @@ def write_nifti(file: BinaryIO, array: Streamed, placement: Placement) -> None:
     header.set_data_dtype(array.dtype)
     header.set_data_offset(header.single_vox_offset)
     header.set_slope_inter(1, 0)
-    header.set_intent("label")
+    header.set_intent("none" if array.dtype.kind == "f" else "label")
     header["cal_min"] = header["cal_max"] = 0
     header.write_to(start := io.BytesIO())
     _write_gzip(file, start.getvalue(), array._replace(dtype=header.get_data_dtype()))
@@ -29,7 +29,7 @@ def write_nrrd(file: BinaryIO, array: Streamed, placement: Placement) -> None:
     assert placement.matrix is not None
     *steps, origin = map(_vector, placement.matrix[:-1].T)
     fields = {
-        "type": array.dtype.name,
+        "type": {"float32": "float", "float64": "double"}.get(array.dtype.name, array.dtype.name),
         "dimension": len(steps),
         **({"space": "left-posterior-superior"} if len(steps) == 3 else {"space dimension": 2}),
         "sizes": " ".join(map(str, (*array.shape[::-1], 1)[: len(steps)])),

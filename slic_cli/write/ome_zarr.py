@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from slic_cli.read.placement import Placement
+from slic_cli.units import SPELLINGS
 from slic_cli.write.pixels import PixelType
 from slic_cli.write.tiles import Pyramid, Tiles
 
 _ZLIB: dict[str, Any] = {"id": "zlib", "level": 1}
-_UNITS = {"nm": "nanometer", "µm": "micrometer", "mm": "millimeter", "cm": "centimeter", "m": "meter"}
 
 
 def write_zarr(path: Path, pyramid: Pyramid, pixels: PixelType, placement: Placement, batches: Iterable[Tiles]) -> None:
@@ -29,7 +29,7 @@ def _metadata(pyramid: Pyramid, pixels: PixelType, placement: Placement) -> dict
     import zarr  # slow to import
 
     axes = len(pyramid.shape)
-    unit = {"unit": _UNITS[placement.unit]} if placement.unit in _UNITS else {}
+    unit = {"unit": SPELLINGS.get(placement.unit, placement.unit).split()[0]} if placement.unit else {}
     multiscale = {
         "version": "0.4",
         "axes": [{"name": name, "type": "space"} | unit for name in "zyx"[-axes:]],

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from slic_cli.raster import Array
+from slic_cli.read.profiles import Profile
 from slic_cli.write.deflate import deflate, inflate
 
 
@@ -17,7 +18,9 @@ class PixelType:
     is_picture  whether values may be averaged in overviews, which ids and classes may not
     nodata      the value that a georeferenced file declares as missing
     palette     (entries, 3) bytes that show 8-bit classes
+    names       the text of each class
     is_painted  whether the file declares `nodata` even without georeferencing, as it depends on the values
+    profile     what the values of a picture mean, if not sRGB
     """
 
     dtype: np.dtype[Any]
@@ -26,6 +29,8 @@ class PixelType:
     nodata: float | None = None
     palette: Array | None = None
     is_painted: bool = False
+    names: dict[int, str] | None = None
+    profile: Profile | None = None
 
     @property
     def samples(self) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ import numpy as np
 from isal import isal_zlib
 
 from slic_cli.raster import Array
+from slic_cli.read.profiles import Profile, png_chunks
 from slic_cli.write.deflate import deflate_pieces
 
 _GREY, _RGB, _PALETTE = 0, 2, 3
@@ -14,13 +15,15 @@ _FILTER_UP = 2
 _STRIP_BYTES = 1 << 19
 
 
-def encode_png(values: Array, palette: Array | None = None) -> bytes:
+def encode_png(values: Array, palette: Array | None = None, profile: Profile | None = None) -> bytes:
     """Encode (rows, columns) or (rows, columns, 3) values of uint8 or uint16."""
     height, width = values.shape[:2]
     kind = _RGB if values.ndim == 3 else _GREY if palette is None else _PALETTE
     header = struct.pack(">IIBBBBB", width, height, 8 * values.itemsize, kind, 0, 0, 0)
     file = io.BytesIO()
     file.writelines([b"\x89PNG\r\n\x1a\n", *_chunk(b"IHDR", header)])
+    for name, content in png_chunks(profile).items() if profile else ():
+        file.writelines(_chunk(name, content))
     if palette is not None:
         file.writelines(_chunk(b"PLTE", palette.tobytes()))
     step = max(1, _STRIP_BYTES // values[0].nbytes)

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from slic_cli.box import Box
 from slic_cli.raster import Array, Streamed
 from slic_cli.read.placement import NOWHERE, Placement
+from slic_cli.read.profiles import icc_of
 from slic_cli.scratch import Arrays, Scratch, Stage, group_of
 from slic_cli.write import convert, tiff
 from slic_cli.write.arrays import write_npy
@@ -19,6 +20,7 @@ from slic_cli.write.medical import write_nifti, write_nrrd
 from slic_cli.write.ome_zarr import write_zarr
 from slic_cli.write.pixels import MASK, PixelType
 from slic_cli.write.png import encode_png
+from slic_cli.write.sidecars import aux_xml
 from slic_cli.write.tiled_tiff import write_tiled_tiff
 from slic_cli.write.tiling import Tiling
 
@@ -41,6 +43,12 @@ class RasterFile:
     has_mask: bool = False
     has_frames: bool = False
     tiling: Tiling | None = None
+
+    def sidecar(self) -> bytes | None:
+        """The .aux.xml in which GDAL finds what the file itself cannot say."""
+        crs = self.placement.crs if self.extension == ".tif" else None
+        names = self.pixels.names if self.extension in (".tif", ".png") else None
+        return aux_xml(crs, names) if crs or names else None
 
     def encode(self, values: Array, valid: Array | None, box: Box) -> Arrays:
         """`valid` is for the mask, if it has one."""
@@ -67,13 +75,17 @@ class RasterFile:
 
     def _whole(self, values: Array, shown: Array | None) -> bytes:
         if self.extension == ".png":
-            return encode_png(values, self.pixels.palette)
+            return encode_png(values, self.pixels.palette, self.pixels.profile)
         if self.extension == ".tif":
             return tiff.encode_tiff(values, self.pixels, self.placement, shown)
         if self.extension == ".jpg":
             import imageio.v3 as iio  # slow to import
 
-            return iio.imwrite("<bytes>", values, plugin="pillow", extension=".jpg", quality=convert.JPEG_QUALITY)
+            options: dict[str, Any] = {
+                "quality": convert.JPEG_QUALITY,
+                "icc_profile": icc_of(self.pixels.profile, is_rgb=self.pixels.is_rgb),
+            }
+            return bytes(iio.imwrite("<bytes>", values, plugin="pillow", extension=".jpg", **options))
         self._write_array(file := io.BytesIO(), Streamed.of(values))
         return file.getvalue()
 

@@ -10,14 +10,15 @@ from isal import isal_zlib
 
 from slic_cli.raster import Array
 from slic_cli.read.placement import Placement
-from slic_cli.write.geotags import geotags, nodata_tag
+from slic_cli.read.profiles import icc_of
+from slic_cli.units import METRES
+from slic_cli.write.geotags import Tag, geotags, nodata_tag
 from slic_cli.write.pixels import MASK, PixelType
 
 OVERVIEW_PAGE, MASK_PAGE = 1, 4
 _STRIP_BYTES = 1 << 18
 _PAGE_BYTES = 512  # a generous size for the tags of one page
 _CLASSIC_BYTES = 4_000_000_000
-_OME_UNITS = ("nm", "µm", "mm", "cm", "m")
 
 
 def encode_tiff(values: Array, pixels: PixelType, placement: Placement, shown: Array | None = None) -> bytes:
@@ -73,19 +74,31 @@ def palette_options(pixels: PixelType) -> dict[str, Any]:
     return {"photometric": "palette", "colormap": colors}
 
 
+def nodata_tags(pixels: PixelType, placement: Placement) -> list[Tag]:
+    is_declared = placement.is_georeferenced or pixels.is_painted
+    return [nodata_tag(pixels.nodata)] if is_declared and pixels.nodata is not None else []
+
+
 def describe(pixels: PixelType, placement: Placement, axes: str, identity: int, *, ome: bool = False) -> dict[str, Any]:
     """tifffile's options for the axes and the place of the pixels. `identity` stands in for OME's random id."""
-    options = palette_options(pixels)
-    if placement.is_georeferenced:
-        options["extratags"] = geotags(placement) + ([] if pixels.nodata is None else [nodata_tag(pixels.nodata)])
-    elif pixels.is_painted and pixels.nodata is not None:
-        options["extratags"] = [nodata_tag(pixels.nodata)]
+    tags = geotags(placement) if placement.is_georeferenced else []
+    options = palette_options(pixels) | {
+        "extratags": tags + nodata_tags(pixels, placement),
+        "iccprofile": icc_of(pixels.profile, is_rgb=pixels.is_rgb),
+    }
     is_calibrated = placement.spacing is not None and placement.tiff_dialect is not None
     if axes == "YX" and (placement.is_georeferenced or not (ome or is_calibrated)):
         return options
     sizes = dict(zip(axes[::-1], (placement.spacing or ())[::-1], strict=False))
+    if not placement.has_depth:
+        sizes.pop("Z", None)
     axes += "S" * pixels.is_rgb
-    if ome or placement.tiff_dialect == "ome" or pixels.dtype not in (np.uint8, np.uint16):
+    if (
+        ome
+        or ("Z" in axes and not placement.has_depth)
+        or placement.tiff_dialect == "ome"
+        or pixels.dtype not in (np.uint8, np.uint16)
+    ):
         return options | {"ome": True, "metadata": _ome_metadata(axes, sizes, placement, identity)}
     metadata: dict[str, Any] = {"axes": axes}
     if placement.unit:
@@ -99,11 +112,11 @@ def describe(pixels: PixelType, placement: Placement, axes: str, identity: int, 
 
 def _ome_metadata(axes: str, sizes: dict[str, float], placement: Placement, identity: int) -> dict[str, Any]:
     unit = placement.unit
-    if unit not in _OME_UNITS and placement.metres is not None:
+    if unit not in METRES and placement.metres is not None:
         unit, sizes = "µm", {axis: metres * 1e6 for axis, metres in zip(sizes, placement.metres[::-1], strict=True)}
     metadata: dict[str, Any] = {"axes": axes, "UUID": str(uuid.UUID(int=identity, version=4))}
     for axis, size in sizes.items():
-        metadata |= {f"PhysicalSize{axis}": size, f"PhysicalSize{axis}Unit": unit if unit in _OME_UNITS else "pixel"}
+        metadata |= {f"PhysicalSize{axis}": size, f"PhysicalSize{axis}Unit": unit if unit in METRES else "pixel"}
     return metadata
 
 

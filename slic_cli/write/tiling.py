@@ -4,6 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
 from slic_cli.box import Box
 from slic_cli.raster import Array, Raster, join_rasters
 from slic_cli.read.header import Header
@@ -71,8 +73,8 @@ class Tiling:
             stages.append(
                 scratch.map(f"overviews-{tiling.level}-{name}", partial(tiling._overview, stages[-1], pixels), items)
             )
-        size = sum(int(part["listing"][:, -1].sum()) for stage in stages for part in stage)
-        return TileStream((Tiles(part["listing"], part["data"]) for stage in stages for part in stage), size)
+        listing = np.concatenate([part["listing"] for stage in stages for part in stage])
+        return TileStream((Tiles(part["listing"], part["data"]) for stage in stages for part in stage), listing)
 
     def _overview(self, finer: Stage, pixels: PixelType, item: tuple[Box, list[tuple[int, Box]]]) -> Arrays:
         window, places = item

@@ -107,7 +107,7 @@ def test_a_signal_while_workers_are_forked(run, tmp_path, name, status):
 def test_a_second_signal_does_not_cut_the_clean_up_short(run, tmp_path):
     code = """
 def interrupt(event, arguments):
-    first = event == "os.rename" and str(arguments[0]).startswith("out/") and is_first()
+    first = event in ("os.link", "os.rename") and str(arguments[1]).startswith("out/labels") and is_first()
     if first or event == "fcntl.flock" and os.path.exists("happened"):
         os.kill(parent, signal.SIGINT)
 sys.addaudithook(interrupt)"""

@@ -70,7 +70,7 @@ def test_a_folder_shares_one_legend_and_nothing_is_replaced_unasked(tmp_path):
     assert "--overwrite" in paint("tables", status=2).stderr
     assert contents(tmp_path / "maps") == before
     paint("tables", "--overwrite")
-    assert len(contents(tmp_path / "maps")) == 4
+    assert len(contents(tmp_path / "maps")) == 1 + 2 * 3
     write_table(tmp_path / "0001.csv", [(0, "NA")])
     assert "has no value" in paint("0001.csv", "--overwrite", status=2).stderr
     assert "named after none" in paint("maps/classes.csv", status=2).stderr

@@ -84,9 +84,12 @@ def test_orientation_is_what_a_viewer_shows(tmp_path, orientation, name):
 def test_masks_and_truth_turn_with_the_image(tmp_path):
     image, keep = str(save(tmp_path / "a.jpg", RGB, exif=turned(6))), RGB[..., 0] > 130
     shown = np.rot90(keep, -1)
+    stored = save(tmp_path / "stored.png", keep)
+    with pytest.raises(ImageError, match="--orientation stored"):
+        read(image, mask=stored)
+    assert np.array_equal(read(image, mask=stored, orientation="stored").valid, keep)
     for mask in (
         save(tmp_path / "tagged.png", keep, exif=turned(6)),
-        save(tmp_path / "stored.png", keep),
         save(tmp_path / "shown.png", shown),
     ):
         opened = scene(image, mask=mask, truth=mask)
@@ -231,7 +234,7 @@ def test_imagej_units_that_differ_by_axis(tmp_path):
     assert read(tmp_path / "a.tif").spacing == pytest.approx((1000, 250, 250))
 
 
-def test_a_nifti_mask_must_lie_the_same_way_round(tmp_path):
+def test_a_nifti_mask_may_lie_the_other_way_round(tmp_path):
     nibabel = pytest.importorskip("nibabel")
     keep, mirrored = np.indices((6, 7, 8))[0].astype(np.uint8) // 3, np.diag([-2.0, 2, 2, 1])
     image, mask = str(tmp_path / "a.nii"), str(tmp_path / "mask.nii")
@@ -239,5 +242,4 @@ def test_a_nifti_mask_must_lie_the_same_way_round(tmp_path):
     nibabel.save(same := nibabel.Nifti1Image(keep, mirrored), mask)
     assert np.array_equal(read(image, mask=mask, frames="first").valid, keep.T)
     nibabel.save(nibabel.as_closest_canonical(same), mask)
-    with pytest.raises(ImageError, match="RAS, but the image's run LAS"):
-        read(image, mask=mask, frames="first")
+    assert np.array_equal(read(image, mask=mask, frames="first").valid, keep.T)

@@ -76,7 +76,7 @@ def test_side_cars_are_used_and_are_part_of_the_input(tmp_path, name, world):
     band = '<PAMRasterBand band="1"><NoDataValue>0</NoDataValue></PAMRasterBand>'
     (tmp_path / f"{name}.aux.xml").write_text(f"<PAMDataset><SRS>EPSG:32633</SRS>{band}</PAMDataset>")
     (image,) = found(tmp_path)
-    assert content_digest(image, alone=True) == alone != content_digest(image) == content_digest(locate(path))
+    assert alone != content_digest(image) == content_digest(locate(path))
     with scene(path) as opened, rasterio.open(path) as file:
         assert opened.header.placement.matrix[:2].tolist() == [[10, 0, 500_000], [0, -10, 4_000_000]]
         assert opened.read().metres == (10, 10)

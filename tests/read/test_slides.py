@@ -198,7 +198,7 @@ def test_a_folder_of_dicom_slices_is_one_volume(tmp_path):
     assert (image.stem, raster.spacing) == (tmp_path.name, (2.5, 0.5, 0.75))
     assert np.array_equal(raster.pixels[..., 0], 2 * (DISC + np.arange(4)[:, None, None]) - 1024)
     (tmp_path / "IM4").unlink()
-    with pytest.raises(ImageError, match="missing or repeated"):
+    with pytest.raises(ImageError, match="missing, repeated"):
         read(tmp_path)
 
 

@@ -103,7 +103,7 @@ def test_pooling_weighs_by_area(grid):
         fine_ids, fine_cells = fine_ids.repeat(grid[axis], axis), fine_cells.repeat(ids.shape[axis], axis)
     expected = np.array([fine_cells[fine_ids == label].mean(axis=0) for label in np.unique(ids[ids >= 0])])
     image = labelled(ids, start=1)
-    assert np.allclose(image.pool(cells), expected)
+    assert np.allclose(image.pool(cells, channel_axis=-1), expected)
     assert np.allclose(image.pool(cells[..., 0].astype(np.float32)), expected[:, 0], atol=1e-5)
 
 

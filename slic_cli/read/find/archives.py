@@ -3,14 +3,15 @@
 import io
 import os
 import struct
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, BinaryIO, NamedTuple, cast
 
-from slic_cli.errors import ImageError
+from slic_cli.errors import DamagedError, ImageError
 
 ARCHIVE_EXTENSIONS = (".tar", ".zip")
 _STORED, _DEFLATED = 0, 8
-_ENCRYPTED = 1
+_ENCRYPTED, _IS_UTF_8 = 1, 1 << 11
 
 
 class Member(NamedTuple):
@@ -56,9 +57,18 @@ def zip_members(file: BinaryIO, archive: str) -> list[Member]:
     if any(entry.flag_bits & _ENCRYPTED for entry in entries):
         raise ImageError("the archive has a password; unpack it first")
     return [
-        Member(archive, one.filename, one.header_offset, one.file_size, (one.compress_type, one.compress_size, one.CRC))
+        Member(
+            archive, _name_of(one), one.header_offset, one.file_size, (one.compress_type, one.compress_size, one.CRC)
+        )
         for one in entries
     ]
+
+
+def _name_of(entry: Any) -> str:
+    """Many programs write UTF-8 without saying so. Other text is next to never valid as that."""
+    with suppress(UnicodeError):
+        return str(entry.filename if entry.flag_bits & _IS_UTF_8 else entry.filename.encode("cp437").decode())
+    return str(entry.filename)
 
 
 def _tar_members(file: BinaryIO, archive: str) -> list[Member]:
@@ -79,7 +89,7 @@ def _tar_members(file: BinaryIO, archive: str) -> list[Member]:
         # tarfile takes a missing or damaged header for the end.
         file.seek(listing.offset)
         if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-            raise ImageError("the archive is truncated or damaged; copy it again")
+            raise DamagedError("the archive is truncated or damaged; copy it again")
     return list(found.values())
 
 

@@ -1,70 +1,50 @@
 """Which DICOM files are slices of one volume. Only their headers can tell."""
 
-import os
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, BinaryIO
 
 from slic_cli.errors import ImageError
+from slic_cli.read.find.inputs import opened
+from slic_cli.read.guard import explained, quiet
 
-_SERIES, _DESCRIPTION, _POSITION = "0020|000e", "0008|103e", "0020|0032"
-
-
-class Slice(NamedTuple):
-    """`depth` is the distance along the slice's normal, if the file says where it lies."""
-
-    location: str
-    series: str
-    description: str
-    depth: float | None
+_HEADER_BYTES = 1 << 14
 
 
-def simpleitk(needed_for: str) -> Any:
+def read_dataset(file: BinaryIO, **options: Any) -> Any:
     try:
-        import SimpleITK
+        import pydicom
     except ImportError:
-        raise ImageError(f"{needed_for} files need the medical extra: pip install simpleitk") from None
-    SimpleITK.ProcessObject.SetGlobalWarningDisplay(False)  # type: ignore[no-untyped-call]
-    return SimpleITK
+        raise ImageError("DICOM files need the medical extra: pip install pydicom") from None
+    return pydicom.dcmread(file, force=True, **options)
 
 
 def is_dicom(location: str) -> bool:
-    if not os.path.isfile(location):
-        return False
-    try:
-        with open(location, "rb") as file:
-            return file.read(132)[128:] == b"DICM"
-    except OSError:
-        return False
-
-
-def read_slice(location: str) -> Slice | None:
-    """None if the file holds no image, as an index or a report does."""
-    reader = simpleitk("DICOM").ImageFileReader()
-    reader.SetImageIO("GDCMImageIO")
-    try:
-        location.encode()  # SimpleITK aborts on a name that is not UTF-8
-        reader.SetFileName(location)
-        reader.ReadImageInformation()
-    except (RuntimeError, UnicodeError):
-        return None
-    series, description, position = (
-        reader.GetMetaData(key).strip() if reader.HasMetaDataKey(key) else ""
-        for key in (_SERIES, _DESCRIPTION, _POSITION)
-    )
-    normal = reader.GetDirection()[2::3]
-    depth = sum(a * b for a, b in zip(normal, reader.GetOrigin(), strict=True))
-    return Slice(location, series, description, depth if position and reader.GetSize()[2] == 1 else None)
-
-
-def hold_a_volume(locations: Iterable[str]) -> bool:
-    """Whether any two files are slices of one series. Without the medical extra, each will fail by itself."""
-    seen = set()
-    try:
-        for one in map(read_slice, locations):
-            if one is not None and one.depth is not None:
-                if one.series in seen:
-                    return True
-                seen.add(one.series)
-    except ImageError:
-        pass
+    with suppress(ImageError), explained(), opened(location) as file:
+        return file.read(132)[128:] == b"DICM"
     return False
+
+
+def count_slices(locations: Sequence[str]) -> int:
+    """How many of the files share a series with another slice. Without the medical extra, each will fail by itself."""
+    counts: Counter[bytes] = Counter()
+    for location in locations:
+        with suppress(ImageError), explained(), quiet(), opened(location) as file:
+            # Parsing takes twenty times as long as looking for the name of a series that is known.
+            head = file.read(_HEADER_BYTES)
+            known = (one for one, count in counts.items() if count > 1)
+            if (series := next((one for one in known if re.search(one, head)), None)) is None:
+                file.seek(0)
+                header = read_dataset(file, stop_before_pixels=True)
+                if not is_slice(header):
+                    continue
+                series = re.escape(str(header.get("SeriesInstanceUID", "")).encode()) + rb"(?![\d.])"
+            counts[series] += 1
+    return sum(count for count in counts.values() if count > 1)
+
+
+def is_slice(header: Any) -> bool:
+    """Whether a file holds one plane, and says where that lies."""
+    return "Rows" in header and int(header.get("NumberOfFrames") or 1) == 1 and bool(header.get("ImagePositionPatient"))

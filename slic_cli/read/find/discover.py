@@ -77,7 +77,7 @@ def discover(
         inputs += walker.walk(Input(_name_below(base, folder, paths[location]), paths[location], location))
     inputs = _without_parts(inputs)
     if stack:
-        inputs = _stacked(inputs)
+        inputs = _stacked(inputs, {one.location: at for at, one in enumerate(files)})
     by_name = _by_name(inputs)
     for one in absent:
         by_name.setdefault(name := _name_of_absent(base, one), one._replace(name=name))
@@ -169,19 +169,43 @@ def _without_parts(inputs: list[Input]) -> list[Input]:
     return [one for one in inputs if one.location not in parts] if parts else inputs
 
 
-def _stacked(inputs: list[Input]) -> list[Input]:
-    """One input for each folder, with its files as bands in natural order."""
-    folders = defaultdict(list)
+def _stacked(inputs: list[Input], named: dict[str, int]) -> list[Input]:
+    """One input for each folder, with its files as bands in natural order. Files that were `named` keep their order.
+
+    Those are one image even from several folders, unless these hold the same bands, as a shell's `*/*.tif` gives.
+    """
+    folders: dict[str, dict[str, Input]] = defaultdict(dict)
     for one in inputs:
         if not one.is_folder:
-            folders[os.path.dirname(one.location)].append(one)
-    stacks = [one for one in inputs if one.is_folder]
-    for location, files in folders.items():
-        leaf = os.path.basename(location)
-        name = files[0].name.rpartition("/")[0] or (leaf[:-4] if split_archive(location) == (location, "") else leaf)
-        parts = tuple(sorted({one.location for one in files}, key=_natural_order))
-        stacks.append(Input(name, os.path.dirname(files[0].path) or os.curdir, location, "stack", parts))
-    return stacks
+            folders[os.path.dirname(one.location)][one.location] = one
+    groups = list(folders.values())
+    bands = [
+        {split_extension(location)[0].replace(os.sep, "_").rpartition("_")[2] for location in one} for one in groups
+    ]
+    every = {location: one for group in groups for location, one in group.items()}
+    if groups and every.keys() <= named.keys() and sum(map(len, bands)) == len(set().union(*bands)):
+        groups = [every]
+    return [one for one in inputs if one.is_folder] + [_stack_of(group, named) for group in groups]
+
+
+def _stack_of(files: dict[str, Input], named: dict[str, int]) -> Input:
+    typed = sorted(files.keys() & named.keys(), key=named.__getitem__)
+    # A shell sorts its wildcards, and puts B10 before B2.
+    is_chosen = len(typed) == len(files) and typed not in (sorted(typed), sorted(typed, key=str.casefold))
+    location = os.path.commonpath(list(map(os.path.dirname, files)))
+    is_one_folder = all(os.path.dirname(one) == location for one in files)
+    parts = tuple(typed if is_chosen or not is_one_folder else sorted(files, key=_natural_order))
+    first, leaf = files[parts[0]], os.path.basename(location)
+    steps = os.path.relpath(first.location, location).count(os.sep) + 1
+    name = "/".join(first.name.split("/")[:-steps]) or (
+        leaf[:-4] if split_archive(location) == (location, "") else leaf
+    )
+    path = (
+        os.path.dirname(first.path)
+        if is_one_folder
+        else os.path.normpath(os.path.join(first.path, *[os.pardir] * steps))
+    )
+    return Input(name, path or os.curdir, location, "stack", parts)
 
 
 def _natural_order(location: str) -> tuple[list[int | str], str]:

@@ -9,7 +9,7 @@ from isal.isal_zlib import crc32
 
 from slic_cli.errors import ImageError
 from slic_cli.read.find.archives import open_member
-from slic_cli.read.find.inputs import Input, locate, split_archive
+from slic_cli.read.find.inputs import Input, locate, split_archive, why_absent
 from slic_cli.read.find.references import REFERRING_EXTENSIONS, referenced_files
 from slic_cli.read.guard import explained
 
@@ -79,6 +79,8 @@ def stat_token(image: Input) -> tuple[str, int]:
         files = files_of(image)
         stats = [_stat(one if os.path.lexists(one) else (split_archive(one) or (one,))[0]) for one in files]
     except OSError as error:
+        if "://" in image.path:
+            raise ImageError(why_absent(image.path)) from error
         which = "it" if error.filename == image.location else error.filename
         raise ImageError(f"cannot read {which}: {error.strerror}") from error
     return digest(ascii((files, stats, image.classes)).encode()), sum(size for _, size in stats)
@@ -89,27 +91,61 @@ def _stat(location: str) -> tuple[str, int]:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}", status.st_size
 
 
-def content_digest(image: Input, alone: bool = False) -> str:
-    """A digest that does not depend on where the files lie. With `alone`, it leaves out a file's side-cars."""
-    return _content_digest(image, alone, stat_token(image)[0])
+def content_digest(image: Input, *, overviews: bool = False) -> str:
+    """A digest that depends neither on where the files lie, nor on what a GIS adds when it only displays them.
+
+    With `overviews`, an .ovr counts, since a level is read from it.
+    """
+    return _content_digest(image, overviews, stat_token(image)[0])
 
 
 # One mask may serve a whole batch.
 @lru_cache(maxsize=8)
-def _content_digest(image: Input, alone: bool, _token: str) -> str:
+def _content_digest(image: Input, overviews: bool, _token: str) -> str:
+    digests: dict[str, str] = {}
     with explained():
-        if is_one_file(image) or (alone and image.kind in ("file", "member")):
-            return _own_digest(image)
-        files = files_of(image)
-        digests = [file_digest(one) if os.path.lexists(one) else _own_digest(locate(one)) for one in files]
-    size = sum(int(one.partition(":")[0]) for one in digests)
+        for file in [image.location] if is_one_file(image) else files_of(image):
+            if file[-8:].lower() == ".aux.xml" and os.path.isfile(file):
+                digests |= {file: digest(said)} if (said := _without_statistics(file)) else {}
+            elif overviews or file[-4:].lower() != ".ovr" or file == image.location:
+                digests[file] = own_digest(image) if file == image.location else digest_at(file)
+    return digests[image.location] if [*digests] == [image.location] and not image.classes else joined(image, digests)
+
+
+def digest_at(location: str) -> str:
+    return file_digest(location) if os.path.lexists(location) else own_digest(locate(location))
+
+
+def joined(image: Input, digests: dict[str, str]) -> str:
+    """One digest from those of an input's files, by their locations."""
+    size = sum(int(one.partition(":")[0]) for one in digests.values())
     # A chunk's name is its place in the image, and a band file's name is the band's.
-    names = [os.path.relpath(one, image.location).replace(os.sep, "/") for one in files]
-    described = digests, names if image.kind in ("store", "stack") else [], image.classes
+    names = [os.path.relpath(one, image.location).replace(os.sep, "/") for one in digests]
+    described = list(digests.values()), names if image.kind in ("store", "stack") else [], image.classes
     return f"{size}:{crc32(ascii(described).encode()):08x}"
 
 
-def _own_digest(image: Input) -> str:
+def _without_statistics(aux: str) -> bytes:
+    """What GDAL's .aux.xml says about the image besides what any reader can work out."""
+    from xml.etree import ElementTree
+
+    def said(element: ElementTree.Element) -> list[object]:
+        if (
+            element.tag == "Histograms"
+            or element.get("key", "").startswith("STATISTICS_")
+            or element.get("domain") == "IMAGE_STRUCTURE"
+        ):
+            return []
+        inside = [*(element.text or "").split(), *(part for child in element for part in said(child))]
+        return [element.tag, sorted(element.items()), inside] if inside or element.tag in ("GCP", "Entry") else []
+
+    try:
+        return ascii(found).encode() if (found := said(ElementTree.parse(aux).getroot())) else b""
+    except ElementTree.ParseError:  # GDAL may make more of it
+        return file_digest(aux).encode()
+
+
+def own_digest(image: Input) -> str:
     if (member := image.member) is None:
         return file_digest(image.location)
     if member.packing is not None:  # a zip lists the same checksum

@@ -1,14 +1,16 @@
 """An input: the file or files that make one image, and the name that its outputs get."""
 
 import os
-from collections.abc import Callable, Iterable
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import BinaryIO, Literal, NamedTuple
 
 from slic_cli.errors import ImageError
-from slic_cli.read.find.archives import Member, is_archive, members_of
+from slic_cli.read.find.archives import Member, is_archive, members_of, open_member
 from slic_cli.read.formats import RAW_EXTENSIONS
 from slic_cli.read.guard import explained
 
+STORE_MARKS = ("zarr.json", ".zattrs", ".zgroup", ".zarray")
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 _GEO_PARTS = (".wld", ".tab", ".rpb", "_rpc.txt")
 _ADDED_TO_THE_NAME = (".aux.xml", ".msk", ".ovr")
@@ -25,6 +27,7 @@ class Input(NamedTuple):
     kind      a file, an archive's member, a Zarr store, a stack of band files, or a series of DICOM slices
     parts     the locations of a file's side-cars, or of the files of a stack or a series
     classes   for polygons as truth, the text classes of all the files in the run
+    may_miss  for a layer, whether it may lie beside an image, since it reaches another of the run
     """
 
     name: str
@@ -34,6 +37,7 @@ class Input(NamedTuple):
     parts: tuple[str, ...] = ()
     member: Member | None = None
     classes: tuple[str, ...] = ()
+    may_miss: bool = False
 
     @property
     def is_folder(self) -> bool:
@@ -50,7 +54,11 @@ class Input(NamedTuple):
     @property
     def leaves(self) -> tuple[str, ...]:
         """With its location, what `locate` needs to find a stack or a series again."""
-        return tuple(map(os.path.basename, self.parts)) if self.is_folder else ()
+        return (
+            tuple(os.path.relpath(part, self.location).replace(os.sep, "/") for part in self.parts)
+            if self.is_folder
+            else ()
+        )
 
 
 def split_extension(name: str) -> tuple[str, str]:
@@ -89,7 +97,7 @@ def has_header_file(parts: Iterable[str]) -> bool:
 
 
 def is_store(location: str) -> bool:
-    return any(os.path.isfile(os.path.join(location, name)) for name in ("zarr.json", ".zattrs", ".zgroup", ".zarray"))
+    return any(os.path.isfile(os.path.join(location, name)) for name in STORE_MARKS)
 
 
 def locate(path: str | os.PathLike[str], leaves: Iterable[str] = ()) -> Input:
@@ -97,7 +105,7 @@ def locate(path: str | os.PathLike[str], leaves: Iterable[str] = ()) -> Input:
     path = os.fspath(path)
     location = absolute(path)
     folder, leaf = os.path.split(location)
-    if parts := tuple(os.path.join(location, one) for one in leaves):
+    if parts := tuple(os.path.join(location, *one.split("/")) for one in leaves):
         from slic_cli.read.find.dicom_series import is_dicom
 
         return Input(leaf, path, location, "series" if is_dicom(parts[0]) else "stack", parts)
@@ -139,6 +147,22 @@ def _locate_member(path: str, location: str) -> Input | None:
     inner = name.removesuffix(leaf)
     parts = sidecars(leaf, lambda one: os.path.join(folder, one) if inner + one in members else None)
     return Input(leaf, path, location, "member", parts, members[name])
+
+
+@contextmanager
+def opened(location: str) -> Iterator[BinaryIO]:
+    """A file, or a member of an archive."""
+    member = None if os.path.lexists(location) else locate(location).member
+    if member is None and not os.path.isfile(location):
+        raise ImageError("it is missing, or is not a regular file")
+    with open(location if member is None else member.archive, "rb") as file:
+        yield file if member is None else open_member(file, member)
+
+
+def why_absent(path: str) -> str:
+    return (
+        "a URL is never fetched: download it, and give the file" if "://" in path else "there is no such file or folder"
+    )
 
 
 def absolute(path: str) -> str:

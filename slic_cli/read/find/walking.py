@@ -9,8 +9,8 @@ from contextlib import suppress
 
 from slic_cli.errors import ImageError
 from slic_cli.read.find.archives import Member, is_archive, members_of
-from slic_cli.read.find.dicom_series import hold_a_volume, is_dicom
-from slic_cli.read.find.inputs import Input, Siblings, has_header_file, is_store, split_extension
+from slic_cli.read.find.dicom_series import count_slices, is_dicom
+from slic_cli.read.find.inputs import STORE_MARKS, Input, Siblings, has_header_file, is_store, split_extension
 from slic_cli.read.formats import RAW_EXTENSIONS
 from slic_cli.read.guard import explained
 
@@ -87,9 +87,15 @@ class Walker:
             else:
                 self.passed_over += 1
         self.passed_over -= len({part for one in files for part in one.parts})
-        if len(slices) > 1 and hold_a_volume(parts := tuple(sorted(one.location for one in slices))):
-            slices = [Input(top.name or os.path.basename(top.location), top.path, top.location, "series", parts)]
-        yield from files + slices
+        yield from files + self._as_series(top._replace(name=top.name or os.path.basename(top.location)), slices)
+
+    def _as_series(self, folder: Input, files: list[Input]) -> list[Input]:
+        """A folder's DICOM files are one input if some are slices. --series can pick the others, such as a scout."""
+        parts = tuple(sorted(one.location for one in files))
+        if len(files) < 2 or not (count := count_slices(parts)):
+            return files
+        self.passed_over += len(files) - count
+        return [Input(folder.name, folder.path, folder.location, "series", parts)]
 
     def _archive(self, top: Input) -> Iterator[Input]:
         try:
@@ -102,22 +108,29 @@ class Walker:
         for inner, member in members.items():
             folder, _, leaf = inner.rpartition("/")
             folders[folder][leaf] = member
-        for folder, held in folders.items():
-            yield from self._archive_folder(top, folder.split("/") if folder else [], held)
+        stores: tuple[str, ...] = ()
+        for folder, held in sorted(folders.items()):
+            steps = folder.split("/") if folder else []
+            if f"/{folder}/".startswith(stores):
+                continue
+            if held.keys().isdisjoint(STORE_MARKS):
+                yield from self._archive_folder(top, steps, held)
+            else:
+                stores += (f"/{folder}/" if folder else "/",)
+                self.unreadable.append((_folder_in(top, steps), "a Zarr store is not read in an archive: unpack it"))
 
     def _archive_folder(self, top: Input, steps: list[str], held: dict[str, Member]) -> Iterator[Input]:
         path, location = os.path.join(top.path, ""), os.path.join(top.location, "")
         inner = "".join(step + os.sep for step in steps)
         siblings = Siblings(location + inner, held)
-        # Windows ignores dots and spaces at the end of a name, and takes a colon for a drive or a stream.
-        safe = [step.replace(":", "_") if step.strip(". ") else "__" for step in steps]
+        safe = list(map(_safe, steps))
         name = "".join(step + "/" for step in filter(None, [top.name, *safe]))
         is_hidden = any(step[0] == "." or step in CLUTTER for step in safe)
         leaves = [
             leaf
             for leaf in held
             if not (is_hidden or leaf[0] == ".")
-            and self._is_image(leaf, siblings)
+            and (self._is_image(leaf, siblings) or _is_slice(leaf, location + inner + leaf))
             and self._is_included(leaf, name + leaf)
         ]
         if not self._keep_all and not self._include:
@@ -125,14 +138,28 @@ class Walker:
             keys = {leaf.partition(".")[0] for leaf in leaves if not leaf.endswith(_ARRAY_EXTENSIONS)}
             leaves = [one for one in leaves if not (one.endswith(_ARRAY_EXTENSIONS) and one.partition(".")[0] in keys)]
         self.passed_over += len(held) - len(leaves)
+        slices = []
         for leaf in leaves:
             where = name + leaf.replace(":", "_"), path + inner + leaf, location + inner + leaf
             entry = Input(*where, "member", siblings.of(leaf), held[leaf])
             self.passed_over -= len(entry.parts)
-            if all(step.strip(". ") for step in steps):
-                yield entry
-            else:
+            if not all(step.strip(". ") for step in steps):
                 self.unreadable.append((entry, "its name leads out of the archive; pack it again without '..'"))
+            elif _is_slice(leaf, entry.location):
+                slices.append(entry)
+            else:
+                yield entry
+        yield from self._as_series(_folder_in(top, steps), slices)
+
+
+def _safe(step: str) -> str:
+    """Windows ignores dots and spaces at the end of a name, and takes a colon for a drive or a stream."""
+    return step.replace(":", "_") if step.strip(". ") else "__"
+
+
+def _folder_in(archive: Input, steps: list[str]) -> Input:
+    name = "/".join(filter(None, [archive.name, *map(_safe, steps)])) or os.path.basename(archive.location)[:-4]
+    return Input(name, os.path.join(archive.path, *steps), os.path.join(archive.location, *steps))
 
 
 def _is_slice(leaf: str, location: str) -> bool:

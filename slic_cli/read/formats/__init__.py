@@ -7,7 +7,7 @@ is imported when the first file needs it.
 import re
 from typing import NamedTuple
 
-from slic_cli.errors import ImageError
+from slic_cli.errors import DamagedError, ImageError
 
 
 class Format(NamedTuple):
@@ -28,13 +28,12 @@ GDAL = Format(
     "gdal", rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51|EHFA_HEADER_TAG|[^\0]*<VRTDataset", "jp2 j2k vrt", has_series=True
 )
 # Some DICOM files also begin like a TIFF, so this comes before it.
-_MEDICAL = Format(
-    "medical", rb".{128}DICM|NRRD000|(\w+ *=[^\n]*\n)*NDims *=", "dcm dicom ima nrrd nhdr mha mhd", has_series=True
-)
+_DICOM = Format("dicom", rb".{128}DICM", "dcm dicom ima", has_series=True)
 FORMATS = (
     Format("png", rb"\x89PNG", "png apng", takes_sidecars=True),
     Format("jpeg", rb"\xff\xd8\xff", "jpg jpeg jpe jfif mpo", takes_sidecars=True),
-    _MEDICAL,
+    _DICOM,
+    Format("itk", rb"NRRD000|(\w+ *=[^\n]*\n)*NDims *=", "nrrd nhdr mha mhd"),
     Format(
         "tiff", rb"II[*+]\0|MM\0[*+]", "tif tiff btf tf2 tf8 svs ndpi scn qptiff", has_series=True, takes_sidecars=True
     ),
@@ -54,12 +53,16 @@ VECTOR_EXTENSIONS = (".geojson", ".json", ".gpkg", ".shp")
 FOLDER_FORMATS = {
     "store": Format("ome_zarr", b"", "", has_series=True),
     "stack": Format("band_files", b"", "", has_series=True),
-    "series": _MEDICAL,
+    "series": _DICOM,
 }
 
 _BIOFORMATS = "convert it to OME-TIFF with Bio-Formats' bfconvert"
 _GDAL = "convert it to GeoTIFF with gdal_translate"
+_NIBABEL = "convert it to .nii.gz with nibabel's nib-convert"
+_DEVELOP = "develop it, and export a TIFF"
+PAIR_HEADER = rb"[\x5c\x1c][\x01\x02]\0\0|\0\0[\x01\x02][\x5c\x1c]"
 _EXPORT = "export it as PNG or TIFF"
+_RAW_CAMERAS = ("nef", "nrw", "arw", "sr2", "pef", "srw", "3fr", "iiq", "erf", "dcr", "kdc", "mef")
 # Sound files that we do not read: signature, what it is, and what helps.
 _OTHERS = (
     (rb"ZISRAWFILE", "a Zeiss CZI", _BIOFORMATS),
@@ -75,25 +78,41 @@ _OTHERS = (
         f"polygons go to --mask or --truth; for a raster, {_GDAL}",
     ),
     (rb"ENVI\s", "an ENVI header", "give the data file that lies beside it"),
-    (rb"\x5c\x01\0\0|\0\0\x01\x5c", "the header of an Analyze or NIfTI pair", "convert it to one .nii file"),
+    (PAIR_HEADER, "an Analyze or NIfTI pair", _NIBABEL),
+    (rb"# === DATA DESCRIPTION FILE|\s*type *= *\w+-attribute", "a PAR/REC or AFNI header", _NIBABEL),
+    (rb"MATRIX7", "an ECAT scan", "convert it with dcm2niix"),
+    (rb"\x08\0[\0-\x20]\0", "DICOM without its file header", "save it again with dcmconv, of DCMTK"),
     (rb"\xff\x0a|\0\0\0\x0cJXL ", "a JPEG XL", "convert it to PNG with djxl"),
     (rb"8BPS", "a Photoshop document", _EXPORT),
     (rb"\x76\x2f\x31\x01|#\?RADIANCE|#\?RGBE|PF\s", "an OpenEXR, Radiance or PFM image", "save it as a float TIFF"),
     (rb"\0\0\x01\0|qoif|DDS |P7\s", "an ICO, QOI, DDS or PAM image", _EXPORT),
     (rb"%PDF|%!PS|[^\0]*<svg", "a PDF, PostScript or SVG drawing", _EXPORT),
-    (rb"FUJIFILMCCD|IIR[OS]|IIU\0|.{4}ftypcrx ", "a camera's raw file", "develop it, and export a TIFF"),
+    (rb"FUJIFILMCCD|IIR[OS]|IIU\0|.{4}ftypcrx ", "a camera's raw file", _DEVELOP),
     (rb".{4}ftyp|RIFF.{4}AVI |\x1a\x45\xdf\xa3", "a video", "extract its frames with ffmpeg"),
     (rb"PK\x03\x04|.{257}ustar", "an archive", "give it as an argument, named .zip or .tar"),
 )
+# These begin like a TIFF or a JPEG, which is only their thumbnail.
+_CONTAINERS = {
+    ".vsi": ("an Olympus VSI slide", _BIOFORMATS),
+    ".ims": ("an Imaris file", _BIOFORMATS),
+    ".mrxs": ("a MIRAX slide", "convert it with vips tiffsave --tile"),
+    **{f".{ending}": ("a camera's raw file", _DEVELOP) for ending in _RAW_CAMERAS},
+}
 _SIGNATURES = [(re.compile(row.signature, re.DOTALL).match, row) for row in FORMATS]
 
 
-def format_of(head: bytes) -> Format:
+def format_of(head: bytes, extension: str = "") -> Format:
     """The format of a file which starts with these bytes."""
+    if extension in _CONTAINERS:
+        raise _refusal(*_CONTAINERS[extension])
     for matches, row in _SIGNATURES:
         if matches(head):
             return row
     for signature, what, remedy in _OTHERS:
         if re.match(signature, head, re.DOTALL):
-            raise ImageError(f"it is {what}, which slic does not read as an image: {remedy}")
-    raise ImageError(f"it is not an image of a supported type: {_EXPORT}")
+            raise _refusal(what, remedy)
+    raise DamagedError(f"it is not an image of a supported type: {_EXPORT}")
+
+
+def _refusal(what: str, remedy: str) -> ImageError:
+    return ImageError(f"it is {what}, which slic does not read as an image: {remedy}")

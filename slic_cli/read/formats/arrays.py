@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from slic_cli.box import Box
-from slic_cli.errors import ImageError
+from slic_cli.errors import DamagedError, ImageError
 from slic_cli.raster import Array, Raster
 from slic_cli.read.file import File, read_rows
 from slic_cli.read.find.archives import data_offset, open_member, zip_members
@@ -50,7 +50,7 @@ def open_image(file: File, request: Request) -> Reader:
     if layout.dtype.hasobject:
         raise ImageError("it holds pickled objects, which are never loaded; save a numeric array")
     if layout.offset + math.prod(layout.shape) * layout.dtype.itemsize > size:
-        raise ImageError("the file is truncated; copy it again")
+        raise DamagedError("the file is truncated; copy it again")
 
     def fetch(box: Box) -> Array:
         if layout.is_fortran:

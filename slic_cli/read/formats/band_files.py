@@ -1,18 +1,20 @@
-"""--stack: one image whose bands are files. Georeferenced bands of several resolutions are brought to the finest."""
-
-from collections import Counter
+"""--stack: one image whose bands are files. Those that say where they lie may have other grids."""
 
 import numpy as np
 
 from slic_cli.box import Box
 from slic_cli.errors import ImageError
 from slic_cli.raster import Raster, describe, is_nodata
-from slic_cli.read import regrid
+from slic_cli.read.align import align, share_a_space
 from slic_cli.read.file import File
 from slic_cli.read.find.inputs import locate, split_extension
 from slic_cli.read.header import Header, Read, Reader
+from slic_cli.read.regrid import Regridding
 from slic_cli.read.request import Request
 from slic_cli.read.source import Source
+
+# A band on other ground must cover this much of the image. A neighbouring tile only overlaps it.
+_LEAST_COVERAGE = 0.5
 
 
 def open_image(file: File, request: Request) -> Reader:
@@ -22,7 +24,7 @@ def open_image(file: File, request: Request) -> Reader:
         for part, leaf in zip(file.input.parts, leaves, strict=True)
     ]
     headers = [source.header for source in sources]
-    finest = _finest_of_one_scene(headers, leaves)
+    finest = _main_grid(headers, leaves)
     readers = [_on_grid(source, finest) for source in sources]
     kept = [[band for band in range(header.bands) if band != header.alpha] for header in headers]
     count, dtype = sum(map(len, kept)), np.result_type(*(header.dtype for header in headers))
@@ -49,7 +51,7 @@ def open_image(file: File, request: Request) -> Reader:
     scales: list[float] = []
     offsets: list[float] = []
     for header, leaf, bands in zip(headers, leaves, kept, strict=True):
-        stem = split_extension(leaf)[0]
+        stem = split_extension(leaf.rpartition("/")[2])[0]
         names += [stem] if len(bands) == 1 else [f"{stem}:{at + 1}" for at in range(len(bands))]
         scales += header.scales or [1.0] * len(bands)
         offsets += header.offsets or [0.0] * len(bands)
@@ -62,7 +64,9 @@ def open_image(file: File, request: Request) -> Reader:
         chunks=finest.chunks if all(header.chunks for header in headers) else None,
         is_slow=any(header.is_slow for header in headers),
         is_settled=True,
-        may_have_gaps=any(header.may_have_gaps or header.shape != finest.shape for header in headers),
+        may_have_gaps=any(
+            one.header.may_have_gaps or read != one.read for one, read in zip(sources, readers, strict=True)
+        ),
         placement=finest.placement,
         band_names=tuple(names),
         scales=tuple(scales) if is_scaled else None,
@@ -72,31 +76,48 @@ def open_image(file: File, request: Request) -> Reader:
     return stacked, read
 
 
-def _finest_of_one_scene(headers: list[Header], leaves: tuple[str, ...]) -> Header:
-    """The header with the most pixels. Raises, naming the odd ones out, unless all show the same scene."""
-    scenes: list[Header] = []
-    numbers = []
-    for header in headers:
-        number = next((at for at, scene in enumerate(scenes) if _same_scene(header, scene)), len(scenes))
-        scenes += [header] * (number == len(scenes))
-        numbers.append(number)
-    if len(scenes) > 1:
-        usual = Counter(numbers).most_common(1)[0][0]
-        odd = [f"{leaves[at]} ({describe(headers[at].extent)})" for at, one in enumerate(numbers) if one != usual]
+def _main_grid(headers: list[Header], leaves: tuple[str, ...]) -> Header:
+    """The finest grid of the ground that most files show. Raises, naming the odd ones out, unless all cover it."""
+    groups: list[list[Header]] = []
+    for header in sorted(headers, key=lambda header: -header.pixels):
+        same = next((group for group in groups if _same_ground(header, group[0])), None)
+        if same is None:
+            groups.append(same := [])
+        same.append(header)
+
+    def merit(group: list[Header]) -> tuple[bool, int, float]:
+        least = min((_coverage(other[0], group[0]) for other in groups if other is not group), default=1)
+        return least >= _LEAST_COVERAGE, len(group), round(least, 1)
+
+    main = max(groups, key=merit)
+    others = [at for at, header in enumerate(headers) if all(header is not one for one in main)]
+    if odd := [at for at in others if _coverage(headers[at], main[0]) < _LEAST_COVERAGE]:
+        usual = next(leaf for leaf, header in zip(leaves, headers, strict=True) if header is main[0])
         raise ImageError(
-            f"these bands differ in size or place from {leaves[numbers.index(usual)]} "
-            f"({describe(scenes[usual].extent)}): {', '.join(odd)}; leave them out with --include"
+            f"these bands differ in size or place from {usual} ({describe(main[0].extent)}): "
+            f"{', '.join(f'{leaves[at]} ({describe(headers[at].extent)})' for at in odd)}; "
+            "leave them out with --include"
         )
-    return max(headers, key=lambda header: header.pixels)
+    return main[0]
 
 
-def _same_scene(one: Header, other: Header) -> bool:
-    if one.placement.has_map_grid and other.placement.has_map_grid and one.frames is None and other.frames is None:
-        return regrid.same_ground(one, other)
-    return one.extent == other.extent and one.placement.has_map_grid == other.placement.has_map_grid
+def _is_placed(one: Header, other: Header) -> bool:
+    return share_a_space(one, other) and one.frames is None and other.frames is None
 
 
-def _on_grid(source: Source, target: Header) -> Read:
-    if not target.placement.has_map_grid or target.frames is not None:
-        return source.read
-    return regrid.by_coordinates(source.read, source.header, target)
+def _same_ground(coarse: Header, fine: Header) -> bool:
+    if _is_placed(coarse, fine):
+        return Regridding(coarse, fine).has_same_corners()
+    return coarse.extent == fine.extent and coarse.placement.has_map_grid == fine.placement.has_map_grid
+
+
+def _coverage(band: Header, grid: Header) -> float:
+    return Regridding(band, grid).coverage() if _is_placed(band, grid) else 0
+
+
+def _on_grid(source: Source, grid: Header) -> Read:
+    read = source.read
+    aligned = align(read, source.header, grid)
+    if aligned is not read and grid.frames is not None:
+        raise ImageError(f"its band {source.input.name} has frames, which must lie on the very grid of the others")
+    return aligned

@@ -8,8 +8,9 @@ import numpy as np
 import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
 
+from slic_cli.bare import looks_like_alpha
 from slic_cli.box import Box
-from slic_cli.errors import ImageError
+from slic_cli.errors import DamagedError, ImageError
 from slic_cli.raster import Array, Raster, is_nodata
 from slic_cli.read import projection
 from slic_cli.read.file import File
@@ -23,7 +24,8 @@ from slic_cli.read.request import Request
 _DRIVERS = ["GTiff", "JP2OpenJPEG", "HFA", "PNG", "JPEG", "BMP", "GIF", "WEBP", "PNM"]
 _READ_WHOLE = ("PNG", "JPEG", "GIF", "WEBP")
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
-_BANDS_AT_MOST = 10_000
+_TAGGED_BY_DEFAULT = ("GTiff", "VRT", "JP2OpenJPEG", "HFA")
+_BANDS_AT_MOST, _SAMPLE_SIDE = 10_000, 128
 
 
 def open_image(file: File, request: Request) -> Reader:
@@ -48,8 +50,8 @@ def with_sidecars(reader: Reader, file: File, request: Request) -> Reader:
     if len(reader[0].extent) > 2 or reader[0].placement.tiff_dialect is not None:
         return reader
     found, read = open_image(file, request)
-    says_more = found.placement.is_georeferenced or found.nodata is not None or found.may_have_gaps or found.levels
-    return (found, read) if says_more else reader
+    says_more = found.placement.is_georeferenced or found.nodata is not None or found.may_have_gaps or request.level
+    return (found._replace(profile=reader[0].profile), read) if says_more else reader
 
 
 def _path_and_drivers(file: File) -> tuple[Any, list[str]]:
@@ -89,7 +91,7 @@ def _check_complete(file: File, dataset: Any) -> None:
     if dataset.driver == "ENVI" and (tags := dataset.tags(ns="ENVI")).get("file_compression", "0") == "0":
         size = dataset.width * dataset.height * dataset.count * np.dtype(dataset.dtypes[0]).itemsize
         if int(tags.get("header_offset", 0)) + size > file.size:
-            raise ImageError("the file is truncated: it is shorter than its .hdr says; copy it again")
+            raise DamagedError("the file is truncated: it is shorter than its .hdr says; copy it again")
 
 
 def _reader(dataset: Any, level: Any, levels: tuple[tuple[int, ...], ...], request: Request) -> Reader:
@@ -98,7 +100,11 @@ def _reader(dataset: Any, level: Any, levels: tuple[tuple[int, ...], ...], reque
     if any(name.startswith("complex") for name in dataset.dtypes):
         raise ImageError("its values are complex numbers; save their amplitude as a band of floats")
     dtype = np.result_type(*set(dataset.dtypes))
+    placement = projection.placement_of(level, dataset)
     alpha = kinds.index(ColorInterp.alpha) if ColorInterp.alpha in kinds else None
+    # GDAL tags any four bands of bytes as RGBA unless told otherwise, though the last is mostly near infrared.
+    if alpha == 3 and dataset.driver in _TAGGED_BY_DEFAULT and placement.is_georeferenced and not _is_alpha(dataset):
+        alpha = None
     values = [request.nodata_over(value) for at, value in enumerate(dataset.nodatavals) if at != alpha]
     by_band = len(set(map(repr, values))) > 1
     flags = set(level.mask_flag_enums[0])
@@ -133,7 +139,7 @@ def _reader(dataset: Any, level: Any, levels: tuple[tuple[int, ...], ...], reque
         may_have_gaps=has_mask
         or by_band
         or (colors is not None and (values[0] is not None or not colors[:, -1].all())),
-        placement=projection.placement_of(level, dataset),
+        placement=placement,
         band_names=tuple(name or str(at + 1) for at, name in enumerate(names)) if any(names) and not expand else None,
         scales=scales if is_scaled and not expand else None,
         offsets=offsets if is_scaled and not expand else None,
@@ -144,6 +150,15 @@ def _reader(dataset: Any, level: Any, levels: tuple[tuple[int, ...], ...], reque
         lossy=dataset.driver == "JPEG" or "JPEG" in dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", ""),
     )
     return header, read
+
+
+def _is_alpha(dataset: Any) -> bool:
+    """Whether the fourth band looks like alpha, in blocks from all over the image."""
+    rows, columns = (
+        [(start, min(start + _SAMPLE_SIDE, length)) for start in range(0, length, max(_SAMPLE_SIDE, length // 5))]
+        for length in dataset.shape
+    )
+    return looks_like_alpha(np.block([[dataset.read(4, window=(row, one)) for one in columns] for row in rows]))
 
 
 def _read_bands(dataset: Any, box: tuple[tuple[int, int], ...], pixels: Array) -> Array:

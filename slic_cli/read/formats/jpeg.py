@@ -10,13 +10,14 @@ from slic_cli.raster import Raster
 from slic_cli.read.file import File
 from slic_cli.read.formats.pictures import open_with, orientation_of, picture_header
 from slic_cli.read.header import Reader
+from slic_cli.read.profiles import profile_of
 from slic_cli.read.request import Request
 
 # Stray bytes are mostly a camera's padding, but hundreds before a further scan or restart are a hole.
 _LOST_PIXELS = re.compile(
     r"[Pp]remature end|bad Huffman code|instead of RST|\d{3} extraneous bytes before marker 0x(c4|d[0-7a])"
 )
-_METADATA = b"\xff\xe1"
+_METADATA = re.compile(rb"\xff[\xe1\xe2]")
 
 
 def open_image(file: File, request: Request) -> Reader:
@@ -24,7 +25,7 @@ def open_image(file: File, request: Request) -> Reader:
     data = file.read_all()
     try:
         height, width, space, _ = simplejpeg.decode_jpeg_header(data, strict=False)
-    except ValueError:  # a rare layout, which Pillow may know
+    except (ValueError, KeyError):  # a rare layout, which Pillow may know
         image = open_with("Jpeg", data)
         height, width, space = image.height, image.width, "Gray" if image.mode == "L" else "Other"
     mode = "L" if space == "Gray" else "RGB"
@@ -34,12 +35,15 @@ def open_image(file: File, request: Request) -> Reader:
             pixels = simplejpeg.decode_jpeg(data, "GRAY" if mode == "L" else "RGB", strict=True)
             if space not in ("CMYK", "YCCK", "Other"):
                 return Raster(pixels)
-        except ValueError as error:
+        except (ValueError, KeyError) as error:
             if _LOST_PIXELS.search(str(error)):
                 raise
         # CMYK, or only a quirk such as stray bytes.
         return Raster(np.atleast_3d(np.asarray(open_with("Jpeg", data).convert(mode))))
 
-    # Pillow takes a tenth of a small image's time to read the header, and is only needed for EXIF and XMP.
-    orientation = orientation_of(open_with("Jpeg", data)) if _METADATA in data else 1
-    return picture_header((height, width), len(mode), "u1", orientation=orientation, lossy=True), read
+    # Pillow takes a tenth of a small image's time to read the header, and is only needed for EXIF, XMP and ICC.
+    orientation, profile = 1, None
+    if _METADATA.search(data):
+        image = open_with("Jpeg", data)
+        orientation, profile = orientation_of(image), profile_of(image.info.get("icc_profile"))
+    return picture_header((height, width), len(mode), "u1", orientation=orientation, lossy=True, profile=profile), read

@@ -10,6 +10,7 @@ from slic_cli.errors import ImageError
 from slic_cli.raster import Raster
 from slic_cli.read.file import File
 from slic_cli.read.formats.arrays import bare_reader
+from slic_cli.read.guard import quiet
 from slic_cli.read.header import Header, Reader
 from slic_cli.read.placement import affine, level_scale, measured
 from slic_cli.read.request import SIDE_IMAGE, Axes, Request
@@ -41,7 +42,8 @@ def _images(group: Any) -> list[tuple[Any, dict[str, Any]]]:
     """Each group that is an image, with its description. A plate or a converted slide holds several."""
     if found := _attributes(group).get("multiscales"):
         return [(group, found[0])]
-    children = sorted(group.group_keys(), key=lambda name: (len(name), name))
+    with quiet():  # about a folder that is no group, such as bioformats2raw's OME
+        children = sorted(group.group_keys(), key=lambda name: (len(name), name))
     return [image for name in children if name != "labels" for image in _images(group[name])]
 
 
@@ -62,12 +64,13 @@ def _reader(group: Any, scales: dict[str, Any], request: Request) -> Reader:
     unit = described[letters.index("X")].get("unit")
     to_unit = np.array([conversion(axis.get("unit"), unit) for axis in described])
     # A time axis that is read as depth has no length.
+    has_depth = letters[axes.spatial[0]] != "T"
     spacing = [(sizes * to_unit)[letters.index("X") if letters[at] == "T" else at] for at in axes.spatial]
     placement = measured(
-        spacing,
+        spacing if has_depth else [np.nan, *spacing[1:]],
         unit,
         scale=level_scale(levels[0], axes.shape),
-        space="stage",
+        space="stage" if unit or origin.any() else None,
         matrix=affine(np.diag(spacing[::-1]), axes.of((origin * to_unit).tolist())[::-1]),
         labels_as=".ome.zarr",
         tiff_dialect="ome",

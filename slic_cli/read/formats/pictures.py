@@ -15,6 +15,7 @@ from slic_cli.raster import Array, Raster
 from slic_cli.read.file import File
 from slic_cli.read.guard import quiet
 from slic_cli.read.header import Header, Reader
+from slic_cli.read.profiles import profile_of
 from slic_cli.read.request import Axes, Request
 
 _PLUGINS = {b"BM": "Bmp", b"GI": "Gif", b"RI": "WebP", b"\0\0": "Avif"}
@@ -82,9 +83,14 @@ def pillow_reader(image: Any, request: Request, orientation: int) -> Reader:
         values = frames[0] if len(frames) == 1 else np.stack(frames)
         return values.reshape(len(frames), image.height, image.width, bands)
 
-    more = {"frames": axes.frames, "orientation": orientation, "palette": palette}
-    header = picture_header(axes.shape, bands, dtype, stored_pixels=axes.stored_pixels, **more)
-    return header, lambda box: Raster(axes.read(fetch, box))
+    def read(box: Box) -> Raster:
+        values = axes.read(fetch, box)
+        if mode not in ("P", "L") or not image.has_transparency_data or count > 1:
+            return Raster(values)
+        return Raster(values, np.asarray(image.convert("RGBA"))[..., 3] > 0)  # indices carry no alpha of their own
+
+    more = {"frames": axes.frames, "orientation": orientation, "palette": palette, "stored_pixels": axes.stored_pixels}
+    return picture_header(axes.shape, bands, dtype, profile=profile_of(image.info.get("icc_profile")), **more), read
 
 
 def _viewable_mode(image: Any, request: Request) -> str:

@@ -1,6 +1,7 @@
 """TIFF in its dialects: plain, ImageJ, OME and slides. A GeoTIFF is handed on to GDAL."""
 
 import math
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC
 
 from slic_cli.box import Box
-from slic_cli.errors import ImageError
+from slic_cli.errors import DamagedError, ImageError
 from slic_cli.raster import Array, Raster
 from slic_cli.read.file import File
 from slic_cli.read.formats import tiff_metadata
@@ -17,6 +18,7 @@ from slic_cli.read.formats.tiff_colors import colors_of
 from slic_cli.read.formats.tiff_pixels import SeriesPixels, check_complete
 from slic_cli.read.header import Header, Reader
 from slic_cli.read.placement import level_scale
+from slic_cli.read.profiles import profile_of
 from slic_cli.read.request import FRAMES_ADVICE, SIDE_IMAGE, Axes, Request, list_series, name_bare_axes
 
 _ORIENTATION, _NODATA = 274, 42113
@@ -26,11 +28,11 @@ _LARGEST_CHUNK_BYTES = 64 << 20
 
 
 def open_image(file: File, request: Request) -> Reader:
-    # An OME header may name other files, which are inputs of their own.
-    tiff = tifffile.TiffFile(file.seekable(), name="image" + file.input.extension, size=file.size, _multifile=False)
-    file.closing.callback(tiff.close)
+    tiff = _open(file)
     if not tiff.pages:
-        raise ImageError("the file is truncated or damaged: it holds no image")
+        raise DamagedError("the file is truncated or damaged: it holds no image")
+    if tiff.is_ome and (own := tiff_metadata.own_part(tiff.ome_metadata, os.path.basename(file.input.location))):
+        tiff = _open(file, omexml=own)
     first = tiff.pages.first
     if first.is_dng or first.photometric == PHOTOMETRIC.CFA or file.head[8:10] == b"CR":
         raise ImageError("it is a camera's raw file, which slic does not read: develop it, and export a TIFF")
@@ -55,6 +57,14 @@ def open_image(file: File, request: Request) -> Reader:
     ), read
 
 
+def _open(file: File, **options: Any) -> Any:
+    """No other file is read: a Micro-Manager position is an input of its own."""
+    name = "image" + file.input.extension
+    tiff = tifffile.TiffFile(file.seekable(), name=name, size=file.size, _multifile=False, is_mmstack=False, **options)
+    file.closing.callback(tiff.close)
+    return tiff
+
+
 def _needs_gdal(tiff: Any, page: Any) -> bool:
     """Whether the file has a mask, or a layout that tifffile does not decode."""
     is_jpeg = "JPEG" in getattr(page.compression, "name", "")
@@ -70,6 +80,7 @@ def _through_gdal(file: File, request: Request, page: Any) -> Reader:
     from slic_cli.read.formats import gdal  # slow to import
 
     header, read = gdal.open_image(file, request)
+    header = header._replace(profile=profile_of(page.iccprofile))
     # Georeferencing describes the pixels as they are stored.
     return header if header.placement.is_georeferenced else header._replace(orientation=_orientation(page)), read
 
@@ -82,7 +93,7 @@ def _chosen_images(tiff: Any, request: Request) -> list[Any]:
     """One series, or several of one shape that are the frames of a stack."""
     every = tiff.series
     if not every:
-        raise ImageError("the file is truncated or damaged: it holds no image")
+        raise DamagedError("the file is truncated or damaged: it holds no image")
     names, shapes = [one.name for one in every], [one.shape for one in every]
     main = _main_images(tiff) if len(every) > 1 else [0]
     if request.series is not None or len(main) == 1:
@@ -151,7 +162,7 @@ def _reader(file: File, tiff: Any, images: list[Any], request: Request) -> Reade
         stored_pixels=axes.stored_pixels,
         chunks=axes.of((1, *chunks)) if chunks and is_small else None,
         may_have_gaps=find_gaps is not None,
-        placement=tiff_metadata.placement(tiff, number, len(axes.shape), level_scale(shapes[0], axes.shape)),
+        placement=tiff_metadata.placement(tiff, number, axes.of("I" + letters), level_scale(shapes[0], axes.shape)),
         band_names=tiff_metadata.band_names(tiff, number, colors.bands),
         orientation=_orientation(page),
         levels=shapes if len(shapes) > 1 or tiff_metadata.is_slide(tiff) else (),
@@ -159,5 +170,6 @@ def _reader(file: File, tiff: Any, images: list[Any], request: Request) -> Reade
         guess_alpha=colors.guess_alpha,
         palette=colors.palette,
         lossy=page.compression == COMPRESSION.JPEG,
+        profile=profile_of(page.iccprofile or tiff.pages.first.iccprofile),
     )
     return header, read

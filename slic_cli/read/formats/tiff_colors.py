@@ -12,6 +12,7 @@ from slic_cli.raster import Array
 from slic_cli.read.request import Request
 
 _PILLOW_MODES = {PHOTOMETRIC.SEPARATED: "CMYK", PHOTOMETRIC.CIELAB: "LAB", PHOTOMETRIC.YCBCR: "YCbCr"}
+_STRAIGHT_LINE, _UNCALIBRATED = 0, 20  # among ImageJ's calibration functions
 _J2K_START = b"\xff\x4f\xff\x51"
 # In a JPEG 2000 code stream, where the horizontal subsampling of the second component is.
 _J2K_CHROMA_STEP = 46
@@ -37,6 +38,8 @@ def colors_of(tiff: Any, page: Any, samples: int, request: Request) -> Colors:
         return Colors(partial(_through_pillow, mode), 3, byte, is_rgb=True)
     alphas = [at for at, kind in enumerate(page.extrasamples) if kind in (1, 2)]
     alpha = samples - len(page.extrasamples) + alphas[0] if alphas else None
+    if tiff.is_imagej and (metadata := tiff.imagej_metadata or {}).get("cf", _UNCALIBRATED) != _UNCALIBRATED:
+        return _calibrated(metadata, samples, page.dtype)
     # Microscopy programs store a display table in these two ways. The values are the data.
     if (tiff.is_imagej or tiff.is_ome) and photometric in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE):
         photometric = PHOTOMETRIC.MINISBLACK
@@ -51,10 +54,30 @@ def colors_of(tiff: Any, page: Any, samples: int, request: Request) -> Colors:
     if request.indices:  # masks and classes are numbers, not shades: tifffile saves booleans as min-is-white
         return Colors(np.asarray, samples, page.dtype, is_rgb, alpha)
     top = 2**page.bitspersample - 1 if isinstance(page.bitspersample, int) else 255
-    convert = partial(_as_shades, top, photometric == PHOTOMETRIC.MINISWHITE)
+    convert: Callable[[Array], Array] = partial(_as_shades, top, photometric == PHOTOMETRIC.MINISWHITE)
+    if 1 in page.extrasamples and alpha is not None and (page.dtype.kind == "f" or top >= 255):
+        convert = partial(_straight, convert, alpha, 1 if page.dtype.kind == "f" else top)
     # OpenCV does not say what a fourth channel is.
     guess = is_rgb and samples == 4 and not page.extrasamples
     return Colors(convert, samples, byte if top < 255 else page.dtype, is_rgb, alpha, guess)
+
+
+def _calibrated(metadata: dict[str, Any], samples: int, stored: np.dtype[Any]) -> Colors:
+    """The values that ImageJ measures. It also stores signed 16-bit images in this way."""
+    if metadata["cf"] != _STRAIGHT_LINE:
+        raise ImageError("it has a calibration curve of ImageJ: apply that there, with Image > Type > 32-bit")
+    offset, slope = float(metadata.get("c0", 0)), float(metadata.get("c1", 1))
+    dtype = np.dtype("i2" if (offset, slope, stored.name) == (-32768, 1, "uint16") else "f4")
+    return Colors(lambda values: (values * slope + offset).astype(dtype), samples, dtype)
+
+
+def _straight(convert: Callable[[Array], Array], alpha: int, opaque: int, stored: Array) -> Array:
+    """The true colours of samples that were multiplied by their alpha."""
+    values = np.array(convert(stored))
+    share = values[..., alpha, None] / np.float32(opaque)
+    colors = values[..., :alpha] / np.where(share > 0, share, 1)
+    values[..., :alpha] = colors if values.dtype.kind == "f" else np.minimum(np.rint(colors), opaque)
+    return values
 
 
 def _coded_mode(page: Any) -> str | None:

@@ -2,11 +2,13 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 from xml.etree import ElementTree
 
+from slic_cli.errors import ImageError
 from slic_cli.read.placement import Placement, Sizes, measured
 from slic_cli.units import conversion
 
@@ -19,9 +21,11 @@ def is_slide(tiff: Any) -> bool:
     return bool(tiff.is_svs or tiff.is_ndpi or tiff.is_scn or tiff.is_qpi or tiff.is_philips or tiff.is_bif)
 
 
-def placement(tiff: Any, number: int, axes: int, scale: Sizes | None) -> Placement:
-    """Of series `number`, at the level that has this `scale`."""
-    dialect, sizes, unit = _full_size_spacing(tiff, number)
+def placement(tiff: Any, number: int, letters: Sequence[str], scale: Sizes | None) -> Placement:
+    """Of series `number`, with these spatial axes, at the level that has this `scale`."""
+    (dialect, sizes, unit), axes = _full_size_spacing(tiff, number), len(letters)
+    if letters[0] == "T":
+        sizes[0] = math.nan
     spacing = [size * factor for size, factor in zip(sizes[-axes:], scale or (1,) * axes, strict=True)]
     found = measured(spacing, unit, scale=scale, tiff_dialect=dialect)
     # A slide's labels are drawn over it by position, while a microscope's are opened as an image of their own.
@@ -35,12 +39,11 @@ def _full_size_spacing(tiff: Any, number: int) -> tuple[str | None, list[float],
     if tiff.is_ome:
         pixels = _ome_pixels(tiff, number)
         units = [pixels.get(f"PhysicalSize{axis}Unit", "µm") for axis in "ZYX"]
-        deep, down, across = (
-            float(pixels.get(f"PhysicalSize{axis}", "nan")) * conversion(unit, "µm")
+        sizes = [
+            float(pixels.get(f"PhysicalSize{axis}", "nan")) * conversion(unit, units[2])
             for axis, unit in zip("ZYX", units, strict=True)
-        )
-        unit = None if units[2] in ("pixel", "reference frame") else "µm"
-        return "ome", [across if math.isnan(deep) else deep, down, across], unit
+        ]
+        return "ome", sizes, None if units[2] in ("pixel", "reference frame") else units[2]
     if tiff.is_imagej:
         metadata = tiff.imagej_metadata or {}
         unit = None if "unit" not in metadata else str(metadata["unit"])
@@ -51,7 +54,7 @@ def _full_size_spacing(tiff: Any, number: int) -> tuple[str | None, list[float],
     if is_slide(tiff):
         stated = _slide_microns(tiff, number)
         sizes = stated or [size * microns if is_microscopic else math.nan for size in (down, across)]
-        return "ome", [sizes[1], *sizes], "µm"
+        return "ome", [math.nan, *sizes], "µm"
     if is_microscopic:
         return None, [math.nan, down * microns, across * microns], "µm"
     return None, [math.nan, down, across], None
@@ -93,9 +96,28 @@ def band_names(tiff: Any, number: int, bands: int) -> tuple[str, ...] | None:
     return tuple(map(str, names)) if len(names) == bands and all(names) else None
 
 
+def own_part(xml: str, leaf: str) -> str | None:
+    """An OME header without the images that lie in other files; None if it names no file."""
+    if not re.search(r"<(\w+:)?(UUID|BinaryOnly)\b", xml):
+        return None
+    root = ElementTree.fromstring(xml)
+    named = {one.text: one.get("FileName") for one in root.iterfind(".//{*}TiffData/{*}UUID")}
+    own = root.get("UUID") or next((one for one, name in named.items() if name == leaf or len(named) == 1), None)
+    is_split = False
+    for image in root.findall("{*}Image"):
+        if (files := {one.text for one in image.iterfind(".//{*}TiffData/{*}UUID")}) and own not in files:
+            root.remove(image)
+        is_split |= own in files and len(files) > 1
+    if is_split or root.find("{*}Image") is None:
+        raise ImageError("it is one part of a multi-file OME-TIFF: join the parts with Bio-Formats' bfconvert")
+    for planes in root.findall(".//{*}TiffData"):
+        del planes[:]
+    return ElementTree.tostring(root, "unicode")
+
+
 def _ome_pixels(tiff: Any, number: int) -> ElementTree.Element:
     images = _parsed(tiff.ome_metadata).findall("{*}Image")
-    if len(images) != len(tiff.series):  # the header also describes images in other files
+    if len(images) != len(tiff.series):  # tifffile leaves out an image that has no pixels
         images, number = [one for one in images if one.get("Name", "") == tiff.series[number].name] or images, 0
     pixels = images[number].find("{*}Pixels") if images else None
     return ElementTree.Element("Pixels") if pixels is None else pixels

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from slic_cli.box import Box
-from slic_cli.errors import ImageError
+from slic_cli.errors import DamagedError
 from slic_cli.raster import Array
 from slic_cli.read.file import File
 
@@ -109,4 +109,4 @@ def check_complete(tiff: Any, series: Any) -> None:
         or (promised and promised * series.keyframe.size > series.size)
         or int.from_bytes(next_page, "little" if tiff.byteorder == "<" else "big") >= tiff.filehandle.size
     ):
-        raise ImageError("the file is truncated, or is one part of a set of files; copy it again, or join the parts")
+        raise DamagedError("the file is truncated, or is one part of a set of files; copy it again, or join the parts")
