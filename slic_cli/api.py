@@ -130,6 +130,7 @@ def masked_raster(image: ArrayLike, mask: ArrayLike | None, channel_axis: Channe
     raster = from_array(image, channel_axis, plain=settings.color_space == "bands", bands=settings.bands)
     if mask is None:
         return raster
+    refuse_path(mask, "mask")
     if (mask := np.asarray(np.ma.filled(mask, 0) if np.ma.isMaskedArray(mask) else mask)).dtype.kind not in "buif":
         raise SettingError("mask", f"must hold booleans or numbers, not {mask.dtype}")
     return raster.within(mask if mask.dtype == bool else np.abs(mask) > 0)
@@ -163,6 +164,7 @@ def _each_image(images: Any) -> Any:
 def _each_mask(mask: Any, images: Any, channel_axis: ChannelAxis) -> list[Any]:
     if mask is None or not len(images):
         return [None] * len(images)
+    refuse_path(mask, "mask")
     axes = 2 if channel_axis == "auto" else np.ndim(images[0]) - (channel_axis is not None)
     masks = list(np.asanyarray(mask) if hasattr(mask, "__array__") else mask)
     if masks and masks[0] is not None and np.ndim(masks[0]) < axes:

@@ -29,10 +29,10 @@ def from_array(image: ArrayLike, channel_axis: ChannelAxis, *, plain: bool, band
     return assemble(Raster(pixels, None, missing), is_rgb=True, alpha=alpha, bands=bands)
 
 
-def refuse_path(image: object) -> None:
+def refuse_path(image: object, taker: str = "this") -> None:
     if isinstance(image, str | bytes | os.PathLike):
         raise ImageError(
-            "this takes arrays, and was given a path or bytes: read the image first, as with imageio.v3.imread, "
+            f"{taker} takes arrays, and was given a path or bytes: read the image first, as with imageio.v3.imread, "
             "or use segment_files"
         )
 

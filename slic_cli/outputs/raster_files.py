@@ -10,6 +10,7 @@ from slic_cli.classes import Classes
 from slic_cli.options import Writing
 from slic_cli.outputs import file_types
 from slic_cli.outputs.kinds import Drawn
+from slic_cli.read.profiles import for_render
 from slic_cli.scratch import Arrays, Scratch
 from slic_cli.segmenting.segmentation import Segmentation
 from slic_cli.write.raster import ZARR, RasterFile
@@ -26,8 +27,8 @@ def file_for(
     extension = kind.extension_for(scene, writing, count)
     if kind.pixels is not None:
         pixels, profile = kind.pixels(image), scene.header.profile
-        if kind.is_render and profile and profile.suits(is_rgb=pixels.is_rgb) and scene.header.bands in (1, 3):
-            pixels = replace(pixels, profile=profile)
+        if kind.is_render and profile:
+            pixels = replace(pixels, profile=for_render(profile, scene.header.bands, is_rgb=pixels.is_rgb))
     elif "votes" not in kind.needs:
         pixels = file_types.label_pixels(scene, extension, count)
     else:

@@ -25,10 +25,11 @@ class Coding:
     def choose(columns: Sequence[Column], classes: Sequence[str] = ()) -> "Coding":
         """The smallest type that holds every value exactly, and a nodata value besides.
 
-        The truth's text `classes` keep their numbers, if the columns name any of them.
+        The truth's text `classes` keep their numbers, if the columns name any of them. Columns that hold nothing
+        else are text, even if they look like numbers.
         """
         each = [column.numbers for column in columns if column.numbers is not None]
-        if len(each) < len(columns):
+        if len(each) < len(columns) or (classes and all(column.are_classes for column in columns)):
             names = np.unique(np.concatenate([column.cells for column in columns]))
             if not set(classes).isdisjoint(names.tolist()):
                 names = np.array([*classes, *(one for one in names.tolist() if one not in classes)], names.dtype)

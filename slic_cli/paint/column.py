@@ -4,6 +4,7 @@ import csv
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -28,17 +29,21 @@ _DISPLAYED_NUMBER = re.compile(r"[-+\u2212($€£\s]*\d[\d.,'\u2019\s]*([eE][-+]
 
 @dataclass(frozen=True)
 class Column:
-    """The rows that have a value: their labels, their cells as text, and the same as numbers if they all are."""
+    """The rows that have a value: their labels, their cells as text, and the same as numbers if they all are.
+
+    `are_classes` says that every cell is one of the truth's text classes.
+    """
 
     labels: Array
     cells: Array
     numbers: Array | None
+    are_classes: bool = False
 
 
 def read_column(path: Path, name: str, known: range, classes: Sequence[str] = ()) -> Column:
     """Every label must be `known`, and occur once. Errors do not repeat the file's name.
 
-    Cells that are all among the truth's text `classes` are text, even if they look like numbers or like blanks.
+    Among text, one of the truth's `classes` is never a blank, even if it is spelled NA.
     """
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
@@ -52,13 +57,17 @@ def read_column(path: Path, name: str, known: range, classes: Sequence[str] = ()
         raise ImageError(f"it is not a sound CSV file: {error}") from error
     lines, label_cells, cells = np.strings.strip(np.concatenate([np.empty((0, 3), _TEXT), *chunks])).T
     labels = _labels(label_cells, lines, separator, known)
-    filled = np.all([cells != blank for blank in _BLANKS if blank not in classes], axis=0)
-    labels, cells = labels[filled], cells[filled]
-    if classes and set(map(_as_name, set(cells.tolist()))) <= set(classes):
-        numbers = None
-    else:
-        numbers = _numbers(cells, lines[filled], separator)
-    return Column(labels, cells if numbers is not None else np.array(list(map(_as_name, cells)), _TEXT), numbers)
+    filled = np.all([cells != blank for blank in _BLANKS], axis=0)
+    named = np.any([filled, *(cells == blank for blank in _BLANKS if blank in classes)], axis=0)
+    are_classes = bool(classes) and set(map(_as_name, set(cells[named].tolist()))) <= set(classes)
+    numbers = None
+    # Classes such as 1.1 and 1.1.1 need not be sound numbers.
+    with suppress(ImageError) if are_classes else nullcontext():
+        if not are_classes or (named == filled).all():
+            numbers = _numbers(cells[filled], lines[filled], separator)
+    if numbers is not None:
+        return Column(labels[filled], cells[filled], numbers, are_classes)
+    return Column(labels[named], np.array(list(map(_as_name, cells[named])), _TEXT), None, are_classes)
 
 
 @lru_cache(maxsize=4096)

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from slic_cli.box import Box
 from slic_cli.errors import ImageError
 from slic_cli.options import Reading
@@ -18,7 +20,7 @@ from slic_cli.read.find.inputs import Input
 from slic_cli.read.formats import VECTOR_EXTENSIONS
 from slic_cli.read.guard import explained
 from slic_cli.read.header import Header, Read
-from slic_cli.read.masks import Mask
+from slic_cli.read.masks import SURVEY_PIXELS, Mask
 from slic_cli.read.request import Request
 from slic_cli.read.source import Source, read_frames
 from slic_cli.read.truth import legend_of, read_classes
@@ -50,6 +52,17 @@ def layer_paths(reading: Reading) -> dict[str, str]:
 
 def _open_raster(file: Input, request: Request, name: str, cache: Path | None) -> tuple[Source, Read]:
     source = Source(file, request, cache, keep=True)
+    header = source.header
+    # OpenCV and NumPy save RGBA without saying so. A fourth byte that is never opaque is padding, or a class.
+    if (
+        (header.guess_alpha or header.is_rgb)
+        and header.alpha is None
+        and header.bands == 4
+        and header.dtype == np.uint8
+    ):
+        slabs = map(source.read, Box.whole(header.extent).slabs(SURVEY_PIXELS))
+        if any(slab.pixels[..., 3].max() == 255 for slab in slabs):
+            source.header = header._replace(alpha=3)
     return source, ROLES[name].interpret(source)
 
 

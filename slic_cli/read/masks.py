@@ -8,7 +8,7 @@ from slic_cli.box import Box
 from slic_cli.raster import Array, Raster, any_band, is_nodata
 from slic_cli.read.source import Source
 
-_SURVEY_PIXELS = 1 << 24
+SURVEY_PIXELS = 1 << 24
 _INVERTING = np.arange(255, -1, -1).repeat(3).reshape(-1, 3)
 
 
@@ -37,7 +37,7 @@ class Mask:
         return Raster(self._keeps(self._source.read(window))[..., None])
 
     def _survey(self) -> Iterator[Raster]:
-        return map(self._source.read, Box.whole(self._source.header.extent).slabs(_SURVEY_PIXELS))
+        return map(self._source.read, Box.whole(self._source.header.extent).slabs(SURVEY_PIXELS))
 
     def _keeps(self, block: Raster) -> Array:
         header = self._source.header

@@ -2,10 +2,11 @@
 
 import struct
 import zlib
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-_SRGB_GAMMA = range(45_000, 46_000)
+_SRGB_GAMMA, _LINEAR = range(45_000, 46_000), struct.pack(">I", 100_000)
 # In a PNG's order: x and y of white, red, green and blue.
 _SRGB_CHROMATICITIES = struct.pack(">8I", 31_270, 32_900, 64_000, 33_000, 30_000, 60_000, 15_000, 6_000)
 
@@ -17,8 +18,34 @@ class Profile(NamedTuple):
     gamma: bytes | None = None
     chromaticities: bytes = _SRGB_CHROMATICITIES
 
-    def suits(self, *, is_rgb: bool) -> bool:
-        return self.icc is None or self.icc[16:20] == (b"RGB " if is_rgb else b"GRAY")
+
+@lru_cache(maxsize=4)
+def for_render(profile: Profile, bands: int, *, is_rgb: bool) -> Profile | None:
+    """From that of an image of `bands` bands. None if it describes other channels, such as inks."""
+    if bands not in (1, 3):
+        return None
+    if profile.icc is None or profile.icc[16:20] == (b"RGB " if is_rgb else b"GRAY"):
+        return profile
+    with suppress(KeyError, struct.error):
+        if bands == 1 and profile.icc[16:24] == b"GRAYXYZ ":
+            return Profile(_in_color(profile.icc))
+    return None
+
+
+def _in_color(grey: bytes) -> bytes:
+    """Borders are drawn in colour, so a grey picture's tone curve must serve for all three channels."""
+    start, size = struct.unpack_from(">II", grey, _tags(grey)[b"kTRC"])
+    curve, icc = grey[start : start + size], bytearray(icc_of(Profile(gamma=_LINEAR), is_rgb=True) or b"")
+    for name in (b"rTRC", b"gTRC", b"bTRC"):
+        struct.pack_into(">II", icc, _tags(bytes(icc))[name], len(icc), len(curve))
+    icc += curve + bytes(-len(curve) % 4)
+    return struct.pack(">I", len(icc)) + icc[4:]
+
+
+def _tags(icc: bytes) -> dict[bytes, int]:
+    """For each tag of an ICC profile, where its offset and size are stored."""
+    end = min(132 + 12 * int.from_bytes(icc[128:132]), len(icc))
+    return {icc[at : at + 4]: at + 4 for at in range(132, end, 12)}
 
 
 def profile_of(icc: bytes | None) -> Profile | None:
@@ -33,7 +60,11 @@ def png_profile(chunks: dict[bytes, bytes]) -> Profile | None:
             return None
     gamma, chromaticities = chunks.get(b"gAMA", b""), chunks.get(b"cHRM", _SRGB_CHROMATICITIES)
     is_srgb = b"sRGB" in chunks or (int.from_bytes(gamma) in _SRGB_GAMMA and chromaticities == _SRGB_CHROMATICITIES)
-    return None if is_srgb or not any(gamma) or len(chromaticities) != 32 else Profile(None, gamma, chromaticities)
+    if is_srgb or len(gamma) != 4 or not any(gamma) or len(chromaticities) != 32:
+        return None
+    # Equal or zero chromaticities span no colour space.
+    points = set(struct.iter_unpack(">II", chromaticities))
+    return Profile(None, gamma, chromaticities) if len(points) == 4 and all(y for _, y in points) else None
 
 
 @lru_cache(maxsize=4)

@@ -51,7 +51,12 @@ def _channels_last(values: Array, shape: tuple[int, ...], channel_axis: ChannelA
         raise SettingError("channel_axis", f"is {channel_axis}, which does not fit values of {describe(values.shape)}")
     if channel_axis != "auto":
         return values if channel_axis is None else np.moveaxis(values, int(channel_axis), -1)
-    if values.ndim > len(shape) and 2 * misfit(values.shape[1:]) < misfit(values.shape[:-1]) - _SAME_PROPORTIONS:
+    if values.ndim == len(shape) or (last := values.shape[:-1]) == shape:
+        return values
+    first = values.shape[1:]
+    # Networks give square maps, whatever the image's proportions.
+    is_square = len(set(first)) == 1 < len(set(last))
+    if first == shape or is_square or 2 * misfit(first) < misfit(last) - _SAME_PROPORTIONS:
         raise SettingError(
             "channel_axis",
             f"is needed, since values of {describe(values.shape)} look channels-first: pass 0, or -1 if they are not",
@@ -66,6 +71,8 @@ def paint(regions: Regions, rows: Array, fill: Array) -> Array:
         )
     dtype = rows.dtype
     if dtype.kind in "buif":
+        if fill.dtype.kind not in "buifc":
+            raise SettingError("fill", f"must be a number, such as 0 or NaN, not {fill.tolist()!r}")
         types: tuple[Any, ...] = (*_TYPES[fill.dtype.kind == "f"], fill.dtype)
         wider = (np.promote_types(dtype, one) for one in types)
         dtype = next(one for one in wider if _holds(one, fill))

@@ -14,7 +14,9 @@ def write_nifti(file: BinaryIO, array: Streamed, placement: Placement) -> None:
     """As .nii.gz, with the source's affines and units."""
     header = placement.nifti.copy()
     header.extensions.clear()
-    header.set_data_shape(array.shape[::-1])
+    # A single slice keeps its third axis, since tools compare a map's shape with its scan's.
+    own = header.get_data_shape()[:3]
+    header.set_data_shape(own if own == (*array.shape[::-1], 1) else array.shape[::-1])
     header.set_data_dtype(array.dtype)
     header.set_data_offset(header.single_vox_offset)
     header.set_slope_inter(1, 0)

@@ -6,6 +6,7 @@ import numpy as np
 import simplejpeg
 
 from slic_cli.box import Box
+from slic_cli.errors import DamagedError
 from slic_cli.raster import Raster
 from slic_cli.read.file import File
 from slic_cli.read.formats.pictures import open_with, orientation_of, picture_header
@@ -17,6 +18,7 @@ from slic_cli.read.request import Request
 _LOST_PIXELS = re.compile(
     r"[Pp]remature end|bad Huffman code|instead of RST|\d{3} extraneous bytes before marker 0x(c4|d[0-7a])"
 )
+_START_OF_SCAN = b"\xff\xda"
 _METADATA = re.compile(rb"\xff[\xe1\xe2]")
 
 
@@ -26,6 +28,8 @@ def open_image(file: File, request: Request) -> Reader:
     try:
         height, width, space, _ = simplejpeg.decode_jpeg_header(data, strict=False)
     except (ValueError, KeyError):  # a rare layout, which Pillow may know
+        if _START_OF_SCAN not in data:
+            raise DamagedError("the file is truncated; copy it again") from None
         image = open_with("Jpeg", data)
         height, width, space = image.height, image.width, "Gray" if image.mode == "L" else "Other"
     mode = "L" if space == "Gray" else "RGB"

@@ -85,7 +85,7 @@ def pillow_reader(image: Any, request: Request, orientation: int) -> Reader:
 
     def read(box: Box) -> Raster:
         values = axes.read(fetch, box)
-        if mode not in ("P", "L") or not image.has_transparency_data or count > 1:
+        if mode not in ("P", "1", "L") or not image.has_transparency_data or count > 1:
             return Raster(values)
         return Raster(values, np.asarray(image.convert("RGBA"))[..., 3] > 0)  # indices carry no alpha of their own
 
