@@ -15,7 +15,7 @@ from slic_cli.cli.console import Console, counted
 @click.option("--overwrite", is_flag=True, help="Replace maps and a legend that are in the way.")
 @click.option("-q", "--quiet", is_flag=True, help="Show only errors.")
 def paint(results: str, table: str, column: str, out: str, *, overwrite: bool, quiet: bool) -> None:
-    """Give each superpixel of `slic segment --out RESULTS` its value from TABLE, and write a TIFF for each image.
+    """Give each superpixel of `slic segment --out RESULTS` its value from TABLE, and write a map for each image.
 
     TABLE is a CSV with a `label` column, or a folder of them named like RESULTS/features. Text classes become
     numbers, with a legend in classes.csv. A superpixel without a row is nodata.

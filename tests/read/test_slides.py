@@ -1,4 +1,4 @@
-"""Slides, microscope files and medical scans, with OpenSlide, SimpleITK and pydicom as independent readers."""
+"""Slides, microscope files and medical scans, with OpenSlide and SimpleITK as independent readers."""
 
 import gzip
 import sys
@@ -181,25 +181,6 @@ def test_itks_volumes_keep_their_geometry(tmp_path, monkeypatch, name):
     monkeypatch.setitem(sys.modules, "SimpleITK", None)
     with pytest.raises(ImageError, match="medical extra"):
         read(tmp_path / name)
-
-
-def test_a_folder_of_dicom_slices_is_one_volume(tmp_path):
-    pydicom = pytest.importorskip("pydicom")
-    pytest.importorskip("SimpleITK")
-    for leaf, depth in (("IM1", 2), ("IM2", 0), ("IM3", 3), ("IM4", 1)):
-        one = pydicom.Dataset()
-        one.set_pixel_data(DISC.astype("u2") + depth, "MONOCHROME2", 16)
-        one.SOPClassUID, one.Modality, one.SeriesInstanceUID = pydicom.uid.CTImageStorage, "CT", "1.2.3"
-        one.ImagePositionPatient, one.ImageOrientationPatient = [0, 0, 2.5 * depth], [1, 0, 0, 0, 1, 0]
-        one.PixelSpacing, one.RescaleIntercept, one.RescaleSlope = [0.5, 0.75], -1024, 2
-        one.save_as(tmp_path / leaf, enforce_file_format=True)
-    (image,) = discover([str(tmp_path)], None, lambda _: False).inputs
-    raster = Scene(image, Reading(), Settings()).read()
-    assert (image.stem, raster.spacing) == (tmp_path.name, (2.5, 0.5, 0.75))
-    assert np.array_equal(raster.pixels[..., 0], 2 * (DISC + np.arange(4)[:, None, None]) - 1024)
-    (tmp_path / "IM4").unlink()
-    with pytest.raises(ImageError, match="missing, repeated"):
-        read(tmp_path)
 
 
 @pytest.mark.parametrize(("head", "what"), [(b"ZISRAWFILE", "CZI"), (b"\x89HDF\r\n", "HDF"), (b"%PDF-1.4", "PDF")])

@@ -1,5 +1,6 @@
 """Which DICOM files are slices of one volume. Only their headers can tell."""
 
+import io
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -18,7 +19,8 @@ def read_dataset(file: BinaryIO, **options: Any) -> Any:
         import pydicom
     except ImportError:
         raise ImageError("DICOM files need the medical extra: pip install pydicom") from None
-    return pydicom.dcmread(file, force=True, **options)
+    # pydicom expects a name of a buffered file, which the member of an archive lacks.
+    return pydicom.dcmread(file if hasattr(file, "name") else io.BytesIO(file.read()), force=True, **options)
 
 
 def is_dicom(location: str) -> bool:

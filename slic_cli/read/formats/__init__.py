@@ -58,6 +58,7 @@ FOLDER_FORMATS = {
 
 _BIOFORMATS = "convert it to OME-TIFF with Bio-Formats' bfconvert"
 _GDAL = "convert it to GeoTIFF with gdal_translate"
+VIPS = 'convert it with libvips: vips tiffsave "SLIDE[rgb]" OUT.tif --tile --pyramid --bigtiff'
 _NIBABEL = "convert it to .nii.gz with nibabel's nib-convert"
 _DEVELOP = "develop it, and export a TIFF"
 PAIR_HEADER = rb"[\x5c\x1c][\x01\x02]\0\0|\0\0[\x01\x02][\x5c\x1c]"
@@ -81,7 +82,11 @@ _OTHERS = (
     (PAIR_HEADER, "an Analyze or NIfTI pair", _NIBABEL),
     (rb"# === DATA DESCRIPTION FILE|\s*type *= *\w+-attribute", "a PAR/REC or AFNI header", _NIBABEL),
     (rb"MATRIX7", "an ECAT scan", "convert it with dcm2niix"),
-    (rb"\x08\0[\0-\x20]\0", "DICOM without its file header", "save it again with dcmconv, of DCMTK"),
+    (
+        rb"\x08\0[\0-\x20]\0|\0\x08\0[\0-\x20][A-Z]{2}",
+        "DICOM without its file header",
+        "save it again with dcmconv, of DCMTK",
+    ),
     (rb"\xff\x0a|\0\0\0\x0cJXL ", "a JPEG XL", "convert it to PNG with djxl"),
     (rb"8BPS", "a Photoshop document", _EXPORT),
     (rb"\x76\x2f\x31\x01|#\?RADIANCE|#\?RGBE|PF\s", "an OpenEXR, Radiance or PFM image", "save it as a float TIFF"),
@@ -91,11 +96,14 @@ _OTHERS = (
     (rb".{4}ftyp|RIFF.{4}AVI |\x1a\x45\xdf\xa3", "a video", "extract its frames with ffmpeg"),
     (rb"PK\x03\x04|.{257}ustar", "an archive", "give it as an argument, named .zip or .tar"),
 )
-# These begin like a TIFF or a JPEG, which is only their thumbnail.
-_CONTAINERS = {
+# These have no signature of their own. Most begin like a TIFF or a JPEG, which is only their thumbnail.
+_BY_EXTENSION = {
     ".vsi": ("an Olympus VSI slide", _BIOFORMATS),
     ".ims": ("an Imaris file", _BIOFORMATS),
-    ".mrxs": ("a MIRAX slide", "convert it with vips tiffsave --tile"),
+    ".mnc": ("a MINC scan", _NIBABEL),
+    ".rec": ("the data of a PAR/REC pair, or an MRC map", f"{_NIBABEL}, or {_BIOFORMATS}"),
+    ".brik": ("the data of an AFNI pair", _NIBABEL),
+    ".mrxs": ("a MIRAX slide", VIPS),
     **{f".{ending}": ("a camera's raw file", _DEVELOP) for ending in _RAW_CAMERAS},
 }
 _SIGNATURES = [(re.compile(row.signature, re.DOTALL).match, row) for row in FORMATS]
@@ -103,8 +111,8 @@ _SIGNATURES = [(re.compile(row.signature, re.DOTALL).match, row) for row in FORM
 
 def format_of(head: bytes, extension: str = "") -> Format:
     """The format of a file which starts with these bytes."""
-    if extension in _CONTAINERS:
-        raise _refusal(*_CONTAINERS[extension])
+    if extension in _BY_EXTENSION:
+        raise _refusal(*_BY_EXTENSION[extension])
     for matches, row in _SIGNATURES:
         if matches(head):
             return row

@@ -12,6 +12,7 @@ from slic_cli.raster import Array, Raster
 from slic_cli.read.file import File
 from slic_cli.read.find.dicom_series import is_slice, read_dataset
 from slic_cli.read.find.inputs import opened
+from slic_cli.read.formats import VIPS
 from slic_cli.read.formats.dicom_planes import Plane, arrange, placement_of
 from slic_cli.read.guard import explained, quiet
 from slic_cli.read.header import Header, Reader
@@ -35,7 +36,7 @@ def _planes_of_file(location: str, header: Any) -> list[Plane]:
     if not (header.get("Rows") and header.get("Columns")):
         raise ImageError("it is DICOM with no readable image: a report, an index, or a file cut short")
     if "TotalPixelMatrixColumns" in header:
-        raise ImageError("it is a DICOM slide, which slic does not read: convert it with vips tiffsave --tile --rgb")
+        raise ImageError(f"it is a DICOM slide, which slic does not read: {VIPS}")
     if "MOSAIC" in (header.get("ImageType") or ()):
         raise ImageError("it is a Siemens mosaic of slices, which slic does not read: convert it with dcm2niix")
     if (model := header.get("PhotometricInterpretation")) not in ("MONOCHROME1", "MONOCHROME2", *_COLORS):
