@@ -74,8 +74,11 @@ def group_of(stage: Stage, name: str) -> Stage:
 
 def store(path: Path, arrays: Arrays) -> None:
     temporary = path.with_name(f"{os.urandom(8).hex()}.tmp")
-    with temporary.open("wb") as file:
-        np.savez(file, **dict(_flattened(arrays)))  # type: ignore[arg-type]
+    # NumPy 2.0's savez leaves its archive open on a full disk, which prints a traceback later.
+    with zipfile.ZipFile(temporary, "w") as archive:
+        for name, values in _flattened(arrays):
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, values)
     os.replace(temporary, path)
 
 

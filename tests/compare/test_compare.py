@@ -58,7 +58,7 @@ def test_truth_in_any_form_scores_the_same(tmp_path):
     image, classes = save(tmp_path / "a.png", disc()), np.roll(INSIDE, 3, 0).astype(np.uint8)
     save(tmp_path / "grey.png", classes)
     save(tmp_path / "colour.png", np.array([[200, 0, 0], [0, 0, 200]], np.uint8)[classes])
-    palette = Image.fromarray(classes, "P")
+    palette = Image.fromarray(classes)
     palette.putpalette([7, 7, 7] * 2)
     palette.save(tmp_path / "palette.png")
     savemat(tmp_path / "two.mat", {"groundTruth": np.array([[{"Segmentation": classes}] * 2], object)})

@@ -101,7 +101,7 @@ def test_masks_and_truth_turn_with_the_image(tmp_path):
 def test_masks_as_people_save_them(tmp_path):
     keep = np.zeros(RGB.shape[:2], np.uint8)
     keep[11:43, 20:61] = 1
-    inverted = Image.fromarray(1 - keep, "P")
+    inverted = Image.fromarray(1 - keep)
     inverted.putpalette([255, 255, 255, 0, 0, 0])
     inverted.save(tmp_path / "white is index 0.png")
     tifffile.imwrite(tmp_path / "booleans.tif", keep > 0)

@@ -91,7 +91,7 @@ def test_a_tiffs_own_mask(tmp_path):
 
 
 def test_features_graph_and_snapped_classes(tmp_path):
-    truth = Image.fromarray(np.roll(INSIDE, 2, 0).astype(np.uint8) * 2, "P")
+    truth = Image.fromarray(np.roll(INSIDE, 2, 0).astype(np.uint8) * 2)
     truth.putpalette([9, 9, 9, 0, 0, 0, 200, 0, 50])
     truth.save(tmp_path / "truth.png")
     options = {"n_segments": 36, "truth": tmp_path / "truth.png", "save": "features,graph,snapped"}

@@ -49,6 +49,8 @@ def test_superpixels_larger_than_a_chunk(monkeypatch):
 
 @pytest.mark.parametrize("ids", [blobs(0), blobs(3, count=150), blobs(2, (8, 12, 10))], ids=["few", "tiny", "volume"])
 def test_shapes_match_regionprops(ids):
+    if ids.ndim == 3:
+        pytest.importorskip("skimage", "0.26", "its regionprops fails on a flat region of a volume")
     table = labelled(ids).features(statistics=["shape"])
     for row, region in enumerate(measure.regionprops(ids + 1)):
         expected = [region.axis_major_length, region.axis_minor_length]
