@@ -2,6 +2,9 @@
 
 import json
 import math
+import os
+import shutil
+import tempfile
 import unicodedata
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -168,7 +171,7 @@ def _read_layer(file: File) -> tuple[Array, dict[str, list[Any]], str | None]:
         raise ImageError("a Shapefile is not read from an archive; unpack it first")
     if file.input.extension == ".shp" and not any(part[-4:].lower() == ".shx" for part in file.input.parts):
         raise ImageError("a Shapefile needs its .shx beside it, and its .dbf and .prj; copy them too")
-    source = file.input.location if file.input.member is None else file.read_all()
+    source = _plain_path(file) if file.input.member is None else file.read_all()
     with quiet():
         layers = [(name, kind) for name, kind in pyogrio.list_layers(source) if kind is not None]
         layers = [one for one in layers if "Point" not in one[1] and "Line" not in one[1]] or layers
@@ -179,6 +182,17 @@ def _read_layer(file: File) -> tuple[Array, dict[str, list[Any]], str | None]:
     columns = {name: column.tolist() for name, column in zip(described["fields"], values, strict=True)}
     crs = described["crs"] if "Undefined" not in (described["crs"] or "") else None
     return shapely.from_wkb(outlines), columns, crs and rasterio.CRS.from_string(crs).wkt
+
+
+def _plain_path(file: File) -> str:
+    """A copy's, if need be: pyogrio takes a "!" for the end of an archive's name, and needs UTF-8."""
+    location = file.input.location
+    if "!" not in location and location.isprintable():
+        return location
+    plain = os.path.join(file.closing.enter_context(tempfile.TemporaryDirectory()), "polygons")
+    for one in filter(os.path.isfile, (location, f"{location}-wal", *file.input.parts)):
+        shutil.copyfile(one, plain + os.path.splitext(one)[1].lower())
+    return plain + file.input.extension
 
 
 def _class_column(columns: dict[str, list[Any]], name: str | None, count: int) -> list[str | None]:

@@ -16,7 +16,7 @@ from slic_cli.box import Box
 from slic_cli.raster import Array
 from slic_cli.read.placement import apply_matrix
 from slic_cli.read.polygon_files import polygon_parts
-from slic_cli.read.projection import full_turn, reproject, same_crs
+from slic_cli.read.projection import full_turn, is_geographic, reproject, same_crs
 
 # In pixels: the margin of a footprint, the side of a box that is not cut further, and how far off an edge may be.
 _MARGIN, _SMALLEST, _ERROR = 2, 16, 0.001
@@ -125,6 +125,8 @@ class _Projector:
 
     def _on_the_globe(self, pixels: Array) -> Array:
         """A margin must not go beyond a pole."""
+        if not is_geographic(self._crs):
+            return pixels
         x, y = apply_matrix(self._to_world, pixels)
         return apply_matrix(self._to_pixels, np.array([x, y.clip(-self._turn / 4, self._turn / 4)]))
 

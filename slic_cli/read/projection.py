@@ -112,9 +112,22 @@ def _parsed(crs: str) -> Any:
         return rasterio.CRS.from_user_input(crs)
 
 
+def is_geographic(crs: str | None) -> bool:
+    return bool(crs and _parsed(crs).is_geographic)
+
+
+@lru_cache(maxsize=128)
 def full_turn(crs: str | None) -> float:
-    """After how many of its units x repeats: 360 for degrees of longitude, and infinity for a projection."""
-    return round(2 * math.pi / _parsed(crs).units_factor[1], 9) if crs and _parsed(crs).is_geographic else math.inf
+    """After how many of its units x repeats: 360 for degrees, the map's width for a cylinder, or else infinity."""
+    if crs and is_geographic(crs):
+        return float(round(2 * math.pi / _parsed(crs).units_factor[1], 9))
+    if not (crs and _parsed(crs).is_projected and can_convert(base := _geographic_base(crs), crs)):
+        return math.inf
+    # On a cylinder such as Mercator's, all steps east are alike, except the one across the map's edge.
+    angles = np.reshape(np.meshgrid([0.01, 0.06, 0.11, 0.16], [0.02, 0.1]), (2, -1)) * full_turn(base)
+    steps = np.abs(np.diff(reproject(angles, base, crs)[0].reshape(2, -1)))
+    step = float(np.median(steps))
+    return 20 * step if np.isclose(steps, step, rtol=1e-9).sum() >= 4 else math.inf
 
 
 @lru_cache(maxsize=128)

@@ -22,7 +22,7 @@ Locate: TypeAlias = Callable[[Box], list[Array]]
 
 _LARGEST_READ, _LARGEST_WARP = 1 << 24, 1 << 20
 # Between two coordinate systems, every this many pixels are converted exactly. The rest are interpolated, unless that
-# would be further off than so many pixels, as near a pole or across the antimeridian.
+# would be further off than so many pixels of the finer grid, as near a pole or across the antimeridian.
 _LATTICE_STEP, _LATTICE_ERROR = 16, 0.005
 # In pixels: what counts as the same place, and what keeps rounding from deciding for a centre on a pixel's edge.
 _SAME_PLACE, _NUDGE = 1e-3, 1e-6
@@ -46,28 +46,24 @@ class Regridding:
         self._to_world, self._from_world = to_world, np.linalg.inv(from_source)
         # A single slice of a scan lies in three dimensions.
         self._source, self._target = (np.array([*one.shape[::-1], 1][: len(to_world) - 1]) for one in (source, target))
-        self._source_axes, self._is_affine, self._period = len(source.shape), True, math.inf
+        self._source_axes, self._is_affine, self._turn = len(source.shape), True, math.inf
         if ours.space == "map":
             from slic_cli.read import projection
 
             self._is_affine = projection.same_crs(ours.crs, theirs.crs)
-            if not (from_source[0, 1] or from_source[1, 0]):
-                self._period = projection.full_turn(theirs.crs or ours.crs) / abs(from_source[0, 0])
+            self._turn, self._eastward = projection.full_turn(theirs.crs or ours.crs), from_source[0, :2]
 
     def coverage(self) -> float:
         """Roughly the share of the target that the source covers."""
         lattice = np.meshgrid(*(np.linspace(0.5, length - 0.5, min(length, 33)) for length in self._target))
-        points = self._convert(np.reshape(lattice, (len(lattice), -1)))
-        points[0] = self._wrapped(points[0])
+        points = np.array(self._wrapped(list(self._convert(np.reshape(lattice, (len(lattice), -1))))))
         return float(((points >= 0) & (points < self._source[:, None])).all(axis=0).mean())
 
     def has_same_corners(self) -> bool:
-        """To less than a pixel of the source, whichever way round their axes run."""
-        corners = self._convert(
-            np.indices([2] * len(self._target)).reshape(len(self._target), -1) * self._target[:, None]
-        )
-        ends = np.sort(corners)[:, [0, -1]]
-        return bool(np.abs(ends - self._source[:, None] * [0, 1]).max() < 1 - _SAME_PLACE)
+        """In the same coordinate system, to less than a pixel of the source, whichever way round their axes run."""
+        ends = np.indices([2] * len(self._target)).reshape(len(self._target), -1)
+        errors = np.sort(self._convert(ends * self._target[:, None])) - np.sort(ends) * self._source[:, None]
+        return self._is_affine and bool(np.abs(errors).max() < 1 - _SAME_PLACE)
 
     def reader(self, read: Read) -> Read:
         """`read` itself, if the grids are the same."""
@@ -94,11 +90,17 @@ class Regridding:
         found = [
             sum((step * at for step, at in zip(row, terms, strict=False) if step), one * row[-1]) for row in matrix[:-1]
         ]
-        return [*found[:0:-1], self._wrapped(found[0])]
+        return self._wrapped(found)[::-1]
 
-    def _wrapped(self, columns: Array) -> Array:
-        """Longitudes may run from -180, from 0, or across the antimeridian."""
-        return columns if self._period == math.inf else (columns + _NUDGE) % self._period
+    def _wrapped(self, points: list[Array]) -> list[Array]:
+        """Moved onto the source by whole turns: longitudes may run from -180, from 0, or across the antimeridian."""
+        if self._turn == math.inf:
+            return points
+        sides = self._eastward * self._source
+        east = sum(step * (at + _NUDGE) for step, at in zip(self._eastward, points, strict=True) if step)
+        east -= sides.clip(max=0).sum()
+        back = np.where((east < 0) | (east > np.abs(sides).sum()), np.floor(east / self._turn) * self._turn, 0)
+        return [at - step * back if step else at for step, at in zip(self._from_world[:2, 0], points, strict=True)]
 
     def _convert(self, points: Array) -> Array:
         places = apply_matrix(self._to_world, points)
@@ -119,8 +121,11 @@ class Regridding:
         nodes, middles = exact(rows, columns), exact(rows[:-1] + step / 2, columns[:, :-1] + step / 2)
         around = np.array([nodes[:, :-1, :-1], nodes[:, 1:, 1:], nodes[:, :-1, 1:], nodes[:, 1:, :-1]])
         # Along either diagonal, since errors along the two can cancel.
-        error = np.abs((around[::2] + around[1::2]) / 2 - middles).max(axis=(0, 1))
-        is_bent = ~(error < _LATTICE_ERROR) & ~(np.isnan(around).all(axis=(0, 1)) & np.isnan(middles[0]))
+        error = np.abs((around[::2] + around[1::2]) / 2 - middles).max(axis=0)
+        finer = np.minimum(np.hypot(*(around[::2] - around[1::2])) / (step * math.sqrt(2)), 1)
+        is_bent = ~(error <= _LATTICE_ERROR * finer).all(axis=0) & ~(
+            np.isnan(around).all(axis=(0, 1)) & np.isnan(middles[0])
+        )
         places, within = nodes, []
         for axis, part, first in zip((1, 2), box, cells.corner, strict=True):
             cell, rest = np.divmod(np.arange(part.start, part.stop) - first * step, step)
@@ -130,7 +135,7 @@ class Regridding:
         if is_bent.any():
             rows, columns = np.nonzero(is_bent[np.ix_(*within)])
             places[:, rows, columns] = exact(rows + box[0].start, columns + box[1].start)
-        return [places[1], self._wrapped(places[0])]
+        return self._wrapped(list(places))[::-1]
 
 
 def _from_corners(placement: Placement, other: Placement) -> Array:

@@ -72,11 +72,11 @@ def _leaving_the_map(shapes: Array, placement: Placement) -> Array:
     """The shapes in degrees that cross the antimeridian, or whose edges a pole bends so much that they may cross."""
     import shapely
 
-    from slic_cli.read.projection import full_turn
+    from slic_cli.read.projection import is_geographic
 
     west, south, east, north = shapely.bounds(shapes).T
     is_bent = (east - west > 180) | (np.maximum(north, -south) > 60) & ((east - west > 5) | ~shapely.is_valid(shapes))
-    return np.flatnonzero((west < -180) | (east > 180) | is_bent & (full_turn(system_of(placement)) == np.inf))
+    return np.flatnonzero((west < -180) | (east > 180) | is_bent & (not is_geographic(system_of(placement))))
 
 
 def _within_180(shape: Any) -> Any:
@@ -84,7 +84,10 @@ def _within_180(shape: Any) -> Any:
     import shapely
 
     def filled(ring: Any) -> Any:
-        x, y = shapely.get_coordinates(ring).T
+        points = shapely.get_coordinates(ring)
+        # From the vertex nearest the pole, so that a line from there to the pole cannot cross the ring.
+        first = np.abs(points[:, 1]).argmax()
+        x, y = np.concatenate([points[first:-1], points[: first + 1]]).T
         x = np.unwrap(x, period=360)
         if abs(x[-1] - x[0]) > 180:  # it goes round a pole
             x, y = np.append(x, [x[-1], x[0]]), np.append(y, [np.copysign(90, y.mean())] * 2)
