@@ -49,6 +49,13 @@ def _color(value: Any) -> tuple[int, ...]:
 
 SOME_STATISTICS = _some_of(STATISTICS, "LIST")
 PATH = Rule("a path", "PATH", os.fsdecode, bool)
+PATHS = Rule(
+    "a path, or several",
+    "PATH",
+    lambda value: tuple(dict.fromkeys(map(os.fsdecode, value if isinstance(value, list | tuple) else [value]))),
+    lambda paths: bool(paths) and all(paths),
+)
+_VALUES = Rule("whole numbers, such as 4,5,6", "V,V,...", lambda v: tuple(sorted(set(map(int, _items(v))))), bool)
 COLOR = Rule(
     "a colour such as red, #ffcc00 or 255,204,0",
     "COLOR",
@@ -81,8 +88,13 @@ _ADDRESS = Rule("an address such as tcp://host:8786", "ADDRESS", str, bool)
 class Reading(Declared):
     """How files become images."""
 
-    mask: str | None = declare(
-        None, PATH, "Where pixels count: a file, a folder paired by name, a pattern with {name}, or polygons."
+    mask: tuple[str, ...] | None = declare(
+        None,
+        PATHS,
+        "Where pixels count: a file, a folder paired by name, a pattern with {name}, or polygons. May repeat.",
+    )
+    mask_values: tuple[int, ...] | None = declare(
+        None, _VALUES, "The values that raster masks keep; 0 inverts a mask.", shown="all but 0"
     )
     truth: str | None = declare(None, PATH, "Class maps or polygons, given like --mask.")
     truth_field: str | None = declare(None, _NAME, "The attribute of polygon truth that holds the class.")
@@ -156,6 +168,8 @@ class Running(Declared):
 def check_together(settings: Settings, reading: Reading, writing: Writing) -> None:
     if writing.coarser and settings.n_segments is not None and writing.coarser[0] > settings.n_segments:
         raise SettingError("coarser", f"must be below the number of superpixels (-k), {settings.n_segments}")
+    if reading.mask is None and reading.mask_values is not None:
+        raise SettingError("mask_values", "needs --mask")
     if reading.truth is None and "snapped" in writing.save:
         raise SettingError("save", "includes snapped, which needs --truth")
     if reading.truth is None and writing.ignore_class is not None:

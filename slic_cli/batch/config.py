@@ -11,12 +11,12 @@ from slic_cli.batch.packed import Line
 from slic_cli.options import Reading, Writing
 from slic_cli.outputs.kinds import names_asked
 from slic_cli.read.find.inputs import Input
-from slic_cli.read.layers import ROLES, layer_paths
+from slic_cli.read.layers import layer_paths
 from slic_cli.read.scene import Scene
 from slic_cli.settings import Settings
 
 # The fields of `Reading` that shape the labels.
-_READING_SETTINGS = ("frames", "orientation", "nodata", "series", "level", "stack", "window")
+_READING_SETTINGS = ("frames", "orientation", "nodata", "series", "level", "stack", "window", "mask_values")
 
 
 def label_settings(settings: Settings, reading: Reading) -> dict[str, Any]:
@@ -65,9 +65,7 @@ class RunConfig:
     @cached_property
     def signature(self) -> str:
         reading = self.reading
-        return short_hash(
-            repr((self.label_settings, self.writing, *map(layer_paths(reading).get, ROLES), reading.truth_field))
-        )
+        return short_hash(repr((self.label_settings, self.writing, layer_paths(reading), reading.truth_field)))
 
     def scene(self, job: Job) -> Scene:
         return Scene(job.input, self.reading, self.settings, job.layers)

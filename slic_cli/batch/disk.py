@@ -15,16 +15,14 @@ from slic_cli.batch.decide import Decision, FileState, decide
 from slic_cli.batch.records import Record, Resume, Sources, kind_of, parse, sources_of
 from slic_cli.read.find import fingerprint
 from slic_cli.read.find.inputs import Input
-from slic_cli.read.layers import ROLES
+from slic_cli.read.layers import role_of
 
 
 def source_stamp(image: Input, layers: Mapping[str, Input], config: RunConfig) -> tuple[str, int]:
     """Also gives the input's size in bytes."""
     text, size = fingerprint.stat_token(image)
     if layers:
-        text += repr(
-            [config.reading.truth_field, *(one and fingerprint.stat_token(one) for one in map(layers.get, ROLES))]
-        )
+        text += repr([config.reading.truth_field, {name: fingerprint.stat_token(one) for name, one in layers.items()}])
     return short_hash(f"{image.path} {image.location} {text}"), size
 
 
@@ -40,9 +38,12 @@ def full_stamp(sources: str, outputs: Iterable[str], config: RunConfig) -> str:
 
 
 def as_sources(digests: dict[str, str], config: RunConfig) -> Sources:
-    """Another attribute of the same polygons is another truth."""
-    field = config.reading.truth_field
-    return digests if field is None else digests | {"truth": f"{digests['truth']}:{short_hash(field)}"}
+    """One digest for each role, whatever the order of its layers. Another attribute of polygons is another truth."""
+    sources, field = dict[str, str](), config.reading.truth_field
+    for name in sorted(digests, key=digests.__getitem__):
+        role = role_of(name)
+        sources[role] = f"{sources[role]}+{digests[name]}" if role in sources else digests[name]
+    return sources if field is None else sources | {"truth": f"{sources['truth']}:{short_hash(field)}"}
 
 
 def examine(job: Job, config: RunConfig) -> Decision:

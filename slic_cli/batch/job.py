@@ -95,7 +95,13 @@ def _scratch_for(scene: Scene, decision: Decision, config: RunConfig, runner: Ru
         yield IN_MEMORY
         return
     folder = Path(scratch_folder(config.out, scene.image.name)).absolute()
-    made_from = decision.sources, config.label_settings, decision.stored_labels, ALGORITHM_VERSION, __version__
+    made_from = (
+        sorted(decision.sources.items()),
+        config.label_settings,
+        decision.stored_labels,
+        ALGORITHM_VERSION,
+        __version__,
+    )
     own = folder / short_hash(repr(made_from))
     # Another run of the same command may be at this image, and would remove the folder when it is done.
     with system.file_lock(f"{folder}.lock"):

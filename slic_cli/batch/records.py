@@ -11,7 +11,7 @@ from slic_cli.batch import upgrade
 from slic_cli.batch.config import Job, RunConfig
 from slic_cli.batch.packed import Line
 from slic_cli.outputs.recipes import Recipe
-from slic_cli.read.layers import ROLES, layer_paths
+from slic_cli.read.layers import ROLES, typed_paths
 from slic_cli.segmenting.facts import Facts
 
 FORMAT = 1
@@ -19,7 +19,7 @@ INTERRUPTED = "interrupted"
 Status: TypeAlias = Literal["done", "failed", "skipped", "planned"]
 # For each path below the output folder: the file's digest, and what it was made with.
 Files: TypeAlias = dict[str, tuple[str, Recipe]]
-# The digests of what an image's outputs are made from: "input", and each layer by its name.
+# The digests of what an image's outputs are made from: "input", and the layers by their role.
 Sources: TypeAlias = dict[str, str]
 
 
@@ -59,7 +59,7 @@ class Record(Facts):
     name: str
     location: str
     settings: dict[str, Any]
-    mask: NotRequired[str]
+    mask: NotRequired[str | list[str]]
     truth: NotRequired[str]
     resume: Resume
 
@@ -133,7 +133,7 @@ def sources_of(made: Mapping[str, Any]) -> Sources:
 
 
 def with_sources(made: Mapping[str, Any], sources: Sources) -> Made:
-    return cast(Made, {**made, **dict.fromkeys(ROLES), **sources})
+    return cast(Made, {**made, "input": None, **dict.fromkeys(ROLES), **sources})
 
 
 def new_record(job: Job, config: RunConfig, status: Status, error: str | None = None) -> Record:
@@ -160,7 +160,7 @@ def new_record(job: Job, config: RunConfig, status: Status, error: str | None = 
         "settings": config.label_settings,
         "resume": resume,
     }
-    return cast(Record, record | layer_paths(config.reading))
+    return cast(Record, record | typed_paths(config.reading))
 
 
 def done_record(job: Job, config: RunConfig, made: Made) -> Record:

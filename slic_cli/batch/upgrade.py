@@ -86,6 +86,6 @@ def overlay_may_show_hidden_pixels(made: Mapping[str, Any]) -> bool:
     return _is_first_release(made)
 
 
-def layer_path(record: Mapping[str, Any], name: str) -> str | None:
+def layer_path(record: Mapping[str, Any], name: str) -> str | list[str] | None:
     """As it was typed. The first release recorded that there was a layer, but not where."""
     return record.get(name) or ("yes" if record["status"] == "done" and record["resume"]["made"].get(name) else None)

@@ -8,11 +8,11 @@ import click
 from click.shell_completion import CompletionItem
 
 from slic_cli import system
-from slic_cli.options import PATH
+from slic_cli.options import PATH, PATHS
 from slic_cli.settings import FLAG, Declared, Rule
 
 # Lists, which may be given in several parts.
-_REPEATED = ("save", "include", "statistics", "coarser")
+_REPEATED = ("save", "include", "statistics", "coarser", "mask", "mask_values")
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -56,7 +56,7 @@ def _option(declared: "Field[Any]", *, multiple: bool) -> Callable[[Command], Co
         text += f"  [default: {default}]"
 
     def complete(_context: click.Context, _parameter: click.Parameter, start: str) -> list[CompletionItem]:
-        if rule is PATH:
+        if rule in (PATH, PATHS):
             return [CompletionItem(start, type="file")]
         return [CompletionItem(choice) for choice in rule.choices if choice.startswith(start)]
 

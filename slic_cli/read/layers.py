@@ -1,6 +1,7 @@
 """What lies on an image, from a raster or from polygons, read on the image's own grid.
 
-To add a layer, give it a row in `ROLES` and an option of the same name in `Reading`.
+To add a layer, give it a row in `ROLES` and an option of the same name in `Reading`. Where an option repeats, its
+further layers are named "mask 2" and so on.
 """
 
 from collections.abc import Callable
@@ -34,23 +35,37 @@ class Role(NamedTuple):
     shapes_labels  whether the labels depend on it, and not only some outputs
     """
 
-    interpret: Callable[[Source], Read]
+    interpret: Callable[[Source, Reading], Read]
     has_classes: bool
     shapes_labels: bool
 
 
 ROLES = {
-    "mask": Role(Mask, has_classes=False, shapes_labels=True),
-    "truth": Role(lambda source: partial(read_classes, source), has_classes=True, shapes_labels=False),
+    "mask": Role(lambda source, reading: Mask(source, reading.mask_values), has_classes=False, shapes_labels=True),
+    "truth": Role(lambda source, _: partial(read_classes, source), has_classes=True, shapes_labels=False),
 }
 
 
 def layer_paths(reading: Reading) -> dict[str, str]:
     """The layers that were asked for, each with its path as typed."""
-    return {name: path for name in ROLES if (path := getattr(reading, name)) is not None}
+    return {
+        f"{role} {number}" if number > 1 else role: path
+        for role, typed in typed_paths(reading).items()
+        for number, path in enumerate([typed] if isinstance(typed, str) else typed, 1)
+    }
 
 
-def _open_raster(file: Input, request: Request, name: str, cache: Path | None) -> tuple[Source, Read]:
+def typed_paths(reading: Reading) -> dict[str, str | list[str]]:
+    """As a record has them: for each role that was asked for, its path or a list of several."""
+    given = ((role, getattr(reading, role)) for role in ROLES)
+    return {role: one if isinstance(one, str) else one[0] if len(one) == 1 else list(one) for role, one in given if one}
+
+
+def role_of(name: str) -> str:
+    return name.partition(" ")[0]
+
+
+def _open_raster(file: Input, request: Request, role: str, reading: Reading, cache: Path | None) -> tuple[Source, Read]:
     source = Source(file, request, cache, keep=True)
     header = source.header
     # OpenCV and NumPy save RGBA without saying so. A fourth byte that is never opaque is padding, or a class.
@@ -63,7 +78,7 @@ def _open_raster(file: Input, request: Request, name: str, cache: Path | None) -
         slabs = map(source.read, Box.whole(header.extent).slabs(SURVEY_PIXELS))
         if any(slab.pixels[..., 3].max() == 255 for slab in slabs):
             source.header = header._replace(alpha=3)
-    return source, ROLES[name].interpret(source)
+    return source, ROLES[role].interpret(source, reading)
 
 
 class Layer:
@@ -75,7 +90,8 @@ class Layer:
     def __init__(
         self, name: str, file: Input, image: Header, reading: Reading, version: str | None, cache: Path | None
     ) -> None:
-        self._name, self._file, self._version, self._prefix = name, file, version, f"{name} {file.path}: "
+        self._role, self._file, self._version = role_of(name), file, version
+        self._prefix = f"{self._role} {file.path}: "
         self._has_frames = False
         # The opened raster, if it is this image's alone.
         self.source: Source | None = None
@@ -92,22 +108,22 @@ class Layer:
     def _open_polygons(self, image: Header, reading: Reading) -> Read:
         from slic_cli.read import burning, polygon_files  # slow to import
 
-        arguments = ROLES[self._name].has_classes, reading.truth_field
+        arguments = ROLES[self._role].has_classes, reading.truth_field
         polygons = shared.opened(polygon_files.read_polygons, self._file, self._version, *arguments)
         self.legend = {"names": polygons.names}
         self._has_frames = image.frames is not None and polygons.frames is not None
         return burning.on_grid(polygons, image, may_miss=self._file.may_miss)
 
     def _open_raster(self, image: Header, reading: Reading, cache: Path | None) -> Read:
-        if ROLES[self._name].has_classes and reading.truth_field is not None:
+        if ROLES[self._role].has_classes and reading.truth_field is not None:
             raise ImageError("it is a class map, and --truth-field is for polygons")
         frames = "volume" if len(image.shape) == 3 and image.frames is None else reading.frames
         request = Request(frames, orientation=reading.orientation, max_pixels=reading.max_pixels, indices=True)
-        source, read = shared.opened(_open_raster, self._file, self._version, request, self._name, cache)
+        source, read = shared.opened(_open_raster, self._file, self._version, request, self._role, reading, cache)
         if len(source.header.shape) < len(image.shape) and source.header.frames:  # one volume for all time points
             request = request._replace(frames="volume")
-            source, read = shared.opened(_open_raster, self._file, self._version, request, self._name, cache)
-        if source.header.lossy and ROLES[self._name].has_classes:
+            source, read = shared.opened(_open_raster, self._file, self._version, request, self._role, reading, cache)
+        if source.header.lossy and ROLES[self._role].has_classes:
             raise ImageError("it is compressed as JPEG, which has changed its classes: use the map as PNG or TIFF")
         own, self.legend = source.header, legend_of(source.header)
         self.source = source if self._version is None else None

@@ -1,10 +1,12 @@
-"""Which pixels a mask keeps: those that are non-zero and not transparent."""
+"""Which pixels a mask keeps: those that are non-zero and not transparent, or those of some values."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from slic_cli.box import Box
+from slic_cli.classes import classes_of_colors
+from slic_cli.errors import ImageError
 from slic_cli.raster import Array, Raster, any_band, is_nodata
 from slic_cli.read.source import Source
 
@@ -15,8 +17,10 @@ _INVERTING = np.arange(255, -1, -1).repeat(3).reshape(-1, 3)
 class Mask:
     """Some masks can only be understood as a whole. Those are looked over once, so that all windows agree."""
 
-    def __init__(self, source: Source) -> None:
-        self._source, header = source, source.header
+    def __init__(self, source: Source, values: tuple[int, ...] | None = None) -> None:
+        self._source, self._values, header = source, values, source.header
+        if header.lossy and values not in (None, (0,)):
+            raise ImageError("it is compressed as JPEG, which has changed its values: --mask-values needs PNG or TIFF")
         self._shown: Array | None = None
         self._cut: float | None = None
         self._is_cut_out = False
@@ -34,7 +38,26 @@ class Mask:
             self._is_cut_out = not all((block.pixels[..., header.alpha] > 0).all() for block in self._survey())
 
     def __call__(self, window: Box) -> Raster:
-        return Raster(self._keeps(self._source.read(window))[..., None])
+        choose = self._keeps if self._values is None else self._drops if self._values == (0,) else self._is_listed
+        return Raster(choose(self._source.read(window))[..., None])
+
+    def _drops(self, block: Raster) -> Array:
+        """What the mask says to leave out. Where it says nothing, neither does its inverse."""
+        pixels, nodata = block.pixels[..., 0], self._source.header.nodata
+        dropped = ~self._keeps(block) & ~np.isnan(pixels)
+        if nodata:
+            dropped &= ~is_nodata(pixels, nodata)
+        return np.asarray(dropped if block.valid is None else dropped & block.valid)
+
+    def _is_listed(self, block: Raster) -> Array:
+        """Values are numbered as the classes of a truth are."""
+        header, pixels = self._source.header, block.pixels
+        if not header.is_rgb and header.bands - (header.alpha is not None) > 1:
+            raise ImageError(f"it has {header.bands} bands, and --mask-values needs one: save that band by itself")
+        keep = np.isin(classes_of_colors(pixels[..., :3]) if header.is_rgb else pixels[..., 0], self._values or ())
+        if header.alpha is not None:
+            keep &= pixels[..., header.alpha] > 0
+        return keep if block.valid is None else keep & block.valid
 
     def _survey(self) -> Iterator[Raster]:
         return map(self._source.read, Box.whole(self._source.header.extent).slabs(SURVEY_PIXELS))

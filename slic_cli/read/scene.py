@@ -1,7 +1,7 @@
 """An image and its named layers on one grid: what the rest of the package reads from."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from slic_cli.read.find.fingerprint import content_digest
 from slic_cli.read.find.inputs import Input
 from slic_cli.read.guard import explained
 from slic_cli.read.header import Header
-from slic_cli.read.layers import Layer, layer_paths
+from slic_cli.read.layers import Layer, layer_paths, role_of
 from slic_cli.read.request import Request
 from slic_cli.read.source import Source, read_frames
 from slic_cli.settings import Settings
@@ -109,12 +109,12 @@ class Scene:
         stored = [read(box)] if header.frames is None else read_frames(read, frames, box or Box.whole(header.shape))
         rasters = list(map(self._assembled, stored))
         if masked and "mask" in self.layers:
-            return list(map(Raster.within, rasters, map(_kept, self._read_layer("mask", frames, box))))
+            return list(map(Raster.within, rasters, self._read_masks(frames, box)))
         return rasters
 
     def read_mask(self, box: Box | None = None) -> Array | None:
-        """Where --mask keeps the pixels. The image is not decoded."""
-        return _kept(self._read_layer("mask", _FIRST, box)[0]) if "mask" in self.layers else None
+        """Where every --mask keeps the pixels. The image is not decoded."""
+        return self._read_masks(_FIRST, box)[0] if "mask" in self.layers else None
 
     def read_valid(self, box: Box) -> Array | None:
         """Which pixels count. The image is only decoded if some that the mask keeps may be missing."""
@@ -156,6 +156,10 @@ class Scene:
             self._source = shared.opened(Source, self.image, version, request, self._cache and self._cache / "input")
         return self._source
 
+    def _read_masks(self, frames: range, box: Box | None) -> list[Array]:
+        each = [self._read_layer(name, frames, box) for name in self.layers if role_of(name) == "mask"]
+        return [reduce(np.logical_and, map(_kept, masks)) for masks in zip(*each, strict=True)]
+
     def _read_layer(self, name: str, frames: range, box: Box | None) -> list[Raster]:
         return self._layer(name).read(frames, box or Box.whole(self.header.shape))
 
@@ -163,7 +167,7 @@ class Scene:
         if name not in self._opened:
             file, version = self.layers[name], self._versions.get(name)
             if version is None and file.path == layer_paths(self.reading).get(name):  # one file for the whole batch
-                with explained(f"{name} {file.path}: "):
+                with explained(f"{role_of(name)} {file.path}: "):
                     version = shared.version_of(file)
             self._opened[name] = Layer(
                 name, file, self.header, self.reading, version, self._cache and self._cache / name

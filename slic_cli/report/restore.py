@@ -14,10 +14,11 @@ from slic_cli.batch.records import Record
 from slic_cli.box import Box
 from slic_cli.core.slic import ALGORITHM_VERSION
 from slic_cli.errors import ImageError, SettingError
-from slic_cli.options import Writing
+from slic_cli.options import Reading, Writing
 from slic_cli.outputs.windows import Window, Windows
 from slic_cli.raster import Array
 from slic_cli.read.find.partners import Partners
+from slic_cli.read.layers import layer_paths
 from slic_cli.read.scene import Scene
 from slic_cli.regions.metrics import explained_by
 from slic_cli.report.panels import MOST_PIXELS, Panel, Plane, assemble, close_up_box, shrink
@@ -74,7 +75,8 @@ def _segment_again(scene: Scene, record: Record) -> Segmentation:
     made = record["resume"]["made"]
     if made["algorithm"] == ALGORITHM_VERSION and not scene.is_staged:
         named = scene.image._replace(name=record["name"])
-        scene.layers = {"mask": _masks(record["mask"]).find(named)._replace(may_miss=True)} if "mask" in record else {}
+        paths = layer_paths(Reading(mask=record.get("mask")))  # type: ignore[arg-type]
+        scene.layers = {name: _masks(path).find(named)._replace(may_miss=True) for name, path in paths.items()}
         if (image := Segmentation.make(scene, IN_MEMORY)).digest == made["labels"]:
             return image
     raise ImageError("it has no saved labels")

@@ -15,7 +15,7 @@ from slic_cli.read.find.inputs import Input, absolute, is_store, locate, split_e
 from slic_cli.read.find.walking import Walker
 from slic_cli.read.formats import EXTENSIONS, VECTOR_EXTENSIONS
 from slic_cli.read.guard import explained
-from slic_cli.read.layers import ROLES, layer_paths
+from slic_cli.read.layers import ROLES, layer_paths, role_of
 
 _NAME = "{name}"
 _PARTNER_EXTENSIONS = EXTENSIONS | {".mat", ".npz", *VECTOR_EXTENSIONS}
@@ -29,9 +29,10 @@ def layer_finder(reading: Reading, inputs: Iterable[Input] = ()) -> Callable[[In
 
 
 class Partners:
-    """The files of the layer `role`. `field` is --truth-field."""
+    """The files of the layer `name`. `field` is --truth-field."""
 
-    def __init__(self, role: str, path: str, field: str | None = None) -> None:
+    def __init__(self, name: str, path: str, field: str | None = None) -> None:
+        role = role_of(name)
         self._role, self._path, self._field = role, path, field
         self._real_folder = cache(os.path.realpath)
         self._single: Input | None = None
