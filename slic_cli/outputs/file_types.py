@@ -11,6 +11,7 @@ from slic_cli.classes import Classes
 from slic_cli.errors import ImageError
 from slic_cli.read.scene import Scene
 from slic_cli.regions.votes import snapped_type
+from slic_cli.write.class_colors import class_palette
 from slic_cli.write.pixels import PixelType
 from slic_cli.write.raster import ZARR
 from slic_cli.write.shapes import has_longitudes
@@ -82,7 +83,7 @@ def class_extension(scene: Scene, form: str | None, count: int) -> str:
     return own if own in SCAN_EXTENSIONS and scene.header.frames is None else lossless_extension(scene, form, count)
 
 
-def class_pixels(scene: Scene, extremes: Classes, ignore: int | None) -> PixelType:
+def class_pixels(scene: Scene, extremes: Classes, ignore: int | None, extension: str) -> PixelType:
     """`extremes` stands for the whole truth, with its lowest and highest class, and a gap if it has any."""
     if extremes.is_color_coded:
         return PixelType(np.dtype(np.uint8), is_rgb=True)
@@ -93,9 +94,13 @@ def class_pixels(scene: Scene, extremes: Classes, ignore: int | None) -> PixelTy
         dtype = np.result_type(np.min_scalar_type(low), np.min_scalar_type(-high - 1 if low < 0 else high))
     if dtype.itemsize == 8 and (_is_stack(scene) or scene.is_windowed):  # OME has no such integers
         raise ImageError("the truth has class numbers beyond 32 bits, which `snapped` cannot hold: renumber them")
+    # Elsewhere, libraries for pictures would read a palette's colours in place of the classes.
+    if palette is None and scene.header.placement.is_georeferenced and extension == ".tif":
+        palette = class_palette()
     if palette is None or dtype != np.uint8 or _is_stack(scene):
         return PixelType(dtype, nodata=nodata, names=extremes.names)
-    return PixelType(dtype, nodata=nodata, palette=np.pad(palette, ((0, max(0, high + 1 - len(palette))), (0, 0))))
+    palette = np.pad(palette, ((0, max(0, high + 1 - len(palette))), (0, 0)))
+    return PixelType(dtype, nodata=nodata, palette=palette, names=extremes.names)
 
 
 def extension_holding(classes: PixelType, usual: str, scene: Scene, form: str | None) -> str:

@@ -33,7 +33,7 @@ def file_for(
         pixels = file_types.label_pixels(scene, extension, count)
     else:
         classes = _extreme_classes(image, scratch)
-        pixels = file_types.class_pixels(scene, classes, writing.ignore_class)
+        pixels = file_types.class_pixels(scene, classes, writing.ignore_class, extension)
         extension = file_types.extension_holding(pixels, extension, scene, writing.render_format)
     is_geotiff = placement.is_georeferenced and len(shape) == 2 and extension == ".tif"
     tiling = image.tiling or (Tiling.whole(shape) if extension == ZARR else None)

@@ -11,6 +11,8 @@ from slic_cli.raster import Array
 
 # Types for whole numbers, smallest first, each with a nodata value at one end of its range.
 _WHOLE_TYPES = (("uint8", 255), ("uint16", 65535), ("int32", -(1 << 31)))
+# More whole numbers than this are rather counts or scores than classes.
+_MOST_CLASSES = 64
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Coding:
     dtype: str
     nodata: float
     names: Array | None = None
+    has_classes: bool = False
 
     @staticmethod
     def choose(columns: Sequence[Column], classes: Sequence[str] = ()) -> "Coding":
@@ -33,13 +36,13 @@ class Coding:
             names = np.unique(np.concatenate([column.cells for column in columns]))
             if not set(classes).isdisjoint(names.tolist()):
                 names = np.array([*classes, *(one for one in names.tolist() if one not in classes)], names.dtype)
-            return Coding(next(name for name, _ in _WHOLE_TYPES if len(names) <= np.iinfo(name).max), 0, names)
+            return Coding(next(name for name, _ in _WHOLE_TYPES if len(names) <= np.iinfo(name).max), 0, names, True)
         numbers = np.concatenate([[0.0], *each])
         if (numbers == np.rint(numbers)).all():
             for name, nodata in _WHOLE_TYPES:
                 limits = np.iinfo(name)
                 if limits.min <= numbers.min() and numbers.max() <= limits.max and nodata not in numbers:
-                    return Coding(name, nodata)
+                    return Coding(name, nodata, has_classes=len(np.unique(numbers)) <= _MOST_CLASSES)
         with np.errstate(over="ignore"):
             return Coding("float32" if (numbers.astype(np.float32) == numbers).all() else "float64", math.nan)
 

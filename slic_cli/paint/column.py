@@ -1,4 +1,4 @@
-"""One column of a CSV, as pandas, R or a spreadsheet saves it."""
+"""One column of a CSV, as pandas, R or a spreadsheet saves it, or of a GeoPackage."""
 
 import csv
 import re
@@ -15,6 +15,8 @@ import numpy as np
 
 from slic_cli.errors import ImageError
 from slic_cli.raster import Array
+from slic_cli.read.find.inputs import locate
+from slic_cli.read.guard import explained
 from slic_cli.write.csv import FORMULA_STARTS
 
 _TEXT = np.dtypes.StringDType()
@@ -45,17 +47,8 @@ def read_column(path: Path, name: str, known: range, classes: Sequence[str] = ()
 
     Among text, one of the truth's `classes` is never a blank, even if it is spelled NA.
     """
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            separator, rows = _find_header(file, name)
-            chunks = [np.array(chunk, _TEXT) for chunk in iter(lambda: list(islice(rows, _ROWS_AT_ONCE)), [])]
-    except UnicodeDecodeError:
-        raise ImageError("it is not UTF-8 text: save it as CSV UTF-8") from None
-    except OSError as error:
-        raise ImageError(f"cannot read it: {error.strerror}") from error
-    except csv.Error as error:
-        raise ImageError(f"it is not a sound CSV file: {error}") from error
-    lines, label_cells, cells = np.strings.strip(np.concatenate([np.empty((0, 3), _TEXT), *chunks])).T
+    separator, rows = (",", _geopackage_rows(path, name)) if path.suffix.lower() == ".gpkg" else _csv_rows(path, name)
+    lines, label_cells, cells = np.strings.strip(rows).T
     labels = _labels(label_cells, lines, separator, known)
     filled = np.all([cells != blank for blank in _BLANKS], axis=0)
     named = np.any([filled, *(cells == blank for blank in _BLANKS if blank in classes)], axis=0)
@@ -68,6 +61,32 @@ def read_column(path: Path, name: str, known: range, classes: Sequence[str] = ()
     if numbers is not None:
         return Column(labels[filled], cells[filled], numbers, are_classes)
     return Column(labels[named], np.array(list(map(_as_name, cells[named])), _TEXT), None, are_classes)
+
+
+def _csv_rows(path: Path, name: str) -> tuple[str, Array]:
+    """The separator, and each row's line number, label and value."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            separator, rows = _find_header(file, name)
+            chunks = [np.array(chunk, _TEXT) for chunk in iter(lambda: list(islice(rows, _ROWS_AT_ONCE)), [])]
+    except UnicodeDecodeError:
+        raise ImageError("it is not UTF-8 text: save it as CSV UTF-8") from None
+    except OSError as error:
+        raise ImageError(f"cannot read it: {error.strerror}") from error
+    except csv.Error as error:
+        raise ImageError(f"it is not a sound CSV file: {error}") from error
+    return separator, np.concatenate([np.empty((0, 3), _TEXT), *chunks])
+
+
+def _geopackage_rows(path: Path, name: str) -> Array:
+    """As text, so that the same rules hold as for a CSV. A feature's id stands for the line."""
+    from slic_cli.read.polygon_files import read_attributes  # slow to import
+
+    with explained():
+        ids, columns = read_attributes(
+            locate(path), lambda held: [held[_position(held, one)] for one in ("label", name)]
+        )
+    return np.array([["" if cell is None else str(cell) for cell in one.tolist()] for one in (ids, *columns)], _TEXT).T
 
 
 @lru_cache(maxsize=4096)

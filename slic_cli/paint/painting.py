@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -25,6 +26,7 @@ from slic_cli.read.find.inputs import split_extension
 from slic_cli.read.guard import explained
 from slic_cli.scratch import Scratch
 from slic_cli.segmenting.segmentation import Segmentation
+from slic_cli.write.class_colors import class_palette
 from slic_cli.write.csv import encode_table
 from slic_cli.write.pixels import PixelType
 from slic_cli.write.sidecars import replace_sidecars
@@ -113,7 +115,7 @@ class Painting:
             name="painted",
             extension=lambda *_: split_extension(path.name)[1],
             draw=lambda window, *_: values[cast("Window", window).ids],
-            pixels=lambda _: PixelType(values.dtype, nodata=self.coding.nodata, is_painted=True, names=names),
+            pixels=partial(self._pixels, names),
             is_masked=False,
         )
         with self._labels(one.record, path.parent) as (image, scratch):
@@ -122,6 +124,11 @@ class Painting:
         if isinstance(content, bytes):
             path.write_bytes(content)
         return driver.sidecars().get(kind.name)
+
+    def _pixels(self, names: dict[int, str] | None, image: Segmentation) -> PixelType:
+        coding, is_map = self.coding, image.scene.header.placement.is_georeferenced
+        palette = class_palette() if is_map and coding.has_classes and coding.dtype == "uint8" else None
+        return PixelType(np.dtype(coding.dtype), nodata=coding.nodata, palette=palette, is_painted=True, names=names)
 
     def _new_legend(self) -> bytes | None:
         """None if there is no need of one, or the very same is there already."""
@@ -165,7 +172,10 @@ class Painting:
 def _pair(records: list[Record], table: Path) -> list[tuple[Record, Path]]:
     """A folder has a table for every image. One file is for the only image, or else for the one of its name."""
     if table.is_dir():
-        return [(record, table / f"{record['resume']['stem']}.csv") for record in records]
+        each = ([table / f"{record['resume']['stem']}{end}" for end in (".csv", ".gpkg")] for record in records)
+        return [
+            (record, next(filter(Path.exists, paths), paths[0])) for record, paths in zip(records, each, strict=True)
+        ]
     whole = table.absolute().with_suffix("").as_posix()
     named = [record for record in records if len(records) == 1 or whole.endswith(f"/{record['resume']['stem']}")]
     if not named:

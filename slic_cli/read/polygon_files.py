@@ -6,6 +6,7 @@ import os
 import shutil
 import tempfile
 import unicodedata
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -173,15 +174,34 @@ def _read_layer(file: File) -> tuple[Array, dict[str, list[Any]], str | None]:
         raise ImageError("a Shapefile needs its .shx beside it, and its .dbf and .prj; copy them too")
     source = _plain_path(file) if file.input.member is None else file.read_all()
     with quiet():
-        layers = [(name, kind) for name, kind in pyogrio.list_layers(source) if kind is not None]
-        layers = [one for one in layers if "Point" not in one[1] and "Line" not in one[1]] or layers
-        if len(layers) != 1:
-            held = ", ".join(name for name, _ in layers) or "none"
-            raise ImageError(f"it must have one layer of polygons, and has {held}: export one to a file of its own")
-        described, _, outlines, values = pyogrio.raw.read(source, layer=layers[0][0], force_2d=True)
+        described, _, outlines, values = pyogrio.raw.read(source, layer=_only_layer(source), force_2d=True)
     columns = {name: column.tolist() for name, column in zip(described["fields"], values, strict=True)}
     crs = described["crs"] if "Undefined" not in (described["crs"] or "") else None
     return shapely.from_wkb(outlines), columns, crs and rasterio.CRS.from_string(crs).wkt
+
+
+def read_attributes(image: Input, choose: Callable[[list[str]], list[str]]) -> tuple[Array, list[Array]]:
+    """The ids of a GeoPackage's features, and the columns that `choose` picks among its names."""
+    import pyogrio
+
+    with ExitStack() as closing, quiet():
+        layer = _only_layer(source := _plain_path(File(image, closing)))
+        names = choose(pyogrio.read_info(source, layer=layer)["fields"].tolist())
+        found, ids, _, values = pyogrio.raw.read(
+            source, layer=layer, columns=names, read_geometry=False, return_fids=True
+        )
+    return ids, [values[found["fields"].tolist().index(name)] for name in names]
+
+
+def _only_layer(source: str | bytes) -> str:
+    import pyogrio
+
+    layers = [(name, kind) for name, kind in pyogrio.list_layers(source) if kind is not None]
+    layers = [one for one in layers if "Point" not in one[1] and "Line" not in one[1]] or layers
+    if len(layers) != 1:
+        held = ", ".join(name for name, _ in layers) or "none"
+        raise ImageError(f"it must have one layer of polygons, and has {held}: export one to a file of its own")
+    return str(layers[0][0])
 
 
 def _plain_path(file: File) -> str:
