@@ -19,6 +19,8 @@ _CODED_MODES = ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV")
 def from_array(image: ArrayLike, channel_axis: ChannelAxis, *, plain: bool, bands: tuple[int, ...] | None) -> Raster:
     """Interpret an array that carries no metadata. With `plain`, no band is alpha; nor is one listed in `bands`."""
     refuse_path(image)
+    if any(isinstance(band, str) for band in bands or ()):
+        raise SettingError("bands", "must be numbers from 1, since an array's bands have no names")
     if getattr(image, "mode", None) in _CODED_MODES:
         raise ImageError('this Pillow image does not hold plain grey or RGB values: pass image.convert("RGB")')
     pixels = _bands_last(np.asarray(image), channel_axis)

@@ -10,7 +10,7 @@ from slic_cli.errors import SettingError
 from slic_cli.settings import COUNT, FLAG, Declared, Rule, Settings, between, declare, integer, one_of, separated
 
 KINDS = ("labels", "mean", "overlay", "mosaic", "borders", "features", "graph", "snapped", "polygons")
-STATISTICS = ("median", "texture", "shape")
+STATISTICS = ("median", "texture", "shape", "place")
 SMALLEST_WINDOW = 16
 
 
@@ -148,6 +148,7 @@ class Writing(Declared):
     statistics: tuple[str, ...] | None = declare(
         None, SOME_STATISTICS, f"More feature columns: {', '.join(STATISTICS)}."
     )
+    named_columns: bool = declare(False, FLAG, "Name columns after the bands: mean_DAPI for mean_1.")
     # From the most superpixels to the fewest.
     coarser: tuple[int, ...] | None = declare(None, _COUNTS, "Also write nested maps with these fewer superpixels.")
     border_color: tuple[int, int, int] = declare("white", COLOR, "A name, #rrggbb or R,G,B.")

@@ -27,6 +27,7 @@ class Raster(NamedTuple):
     metres       the same in metres, if the source gives a real unit
     empty_bands  the bands, from 0, that have no value at all and so are not clustered on
     is_inverted  whether viewers show low values as white
+    colors       of other bands, those from 0 that are red, green and blue, if the source says
     survey       set if the pixels are only a sample of a large image: (n, 2) pairs, each a pixel and the next one
     """
 
@@ -38,6 +39,7 @@ class Raster(NamedTuple):
     metres: tuple[float, ...] | None = None
     empty_bands: tuple[int, ...] = ()
     is_inverted: bool = False
+    colors: tuple[int, ...] | None = None
     survey: Survey | None = None
 
     @property

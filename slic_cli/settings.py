@@ -102,7 +102,19 @@ def _ranges(value: Any) -> Any:
 
 
 _RANGE = Rule("auto, LO:HI with LO below HI, or one for each band, as in 0:255,0:4000", "LO:HI,...", _ranges, bool)
-_BANDS = Rule("band numbers from 1, such as 4,3,2", "B,B,...", separated(integer, ","), lambda bands: min(bands) >= 1)
+
+
+def _band(value: Any) -> int | str:
+    is_name = isinstance(value, str) and not value.strip().lstrip("+-").isdecimal()
+    return value.strip() if is_name else integer(value)
+
+
+_BANDS = Rule(
+    "band numbers from 1 or names, such as 4,3,2 or DAPI,CD8",
+    "B,B,...",
+    separated(_band, ","),
+    lambda bands: bool(bands) and all(band >= 1 if isinstance(band, int) else band for band in bands),
+)
 _SPACING = Rule(
     "two or three positive sizes within a factor of a million, such as 5,1,1",
     "Z,Y,X",
@@ -185,7 +197,8 @@ class Settings(Declared):
     value_range: tuple[float, float] | tuple[tuple[float, float], ...] | str = declare(
         "auto", _RANGE, "The values that count as black and white, in all bands or in each."
     )
-    bands: tuple[int, ...] | None = declare(None, _BANDS, "Bands to cluster on, from 1.", shown="all")
+    # A scene turns names into numbers.
+    bands: tuple[Any, ...] | None = declare(None, _BANDS, "Bands to cluster on, from 1 or by name.", shown="all")
     spacing: tuple[float, ...] | None = declare(
         None, _SPACING, "Voxel size, or Y,X for an image. Only the ratios matter.", shown="the file's, else 1"
     )

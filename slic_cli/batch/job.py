@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 
 from slic_cli import __version__, system
@@ -65,7 +66,10 @@ def _run_together(waiting: list[tuple[Job, Scene, Decision, Raster]], config: Ru
     """Empties the list, which frees a large image before the next is read."""
     deliveries: list[Delivery] = []
     try:
-        results, again = segment_many([raster for *_, raster in waiting], config.settings), []
+        # A band's name may stand for another number in each image.
+        runs = groupby(waiting, lambda one: one[1].settings)
+        results = [result for alike, run in runs for result in segment_many([raster for *_, raster in run], alike)]
+        again = []
     except Exception:  # alone, the image that it was fails by name
         results, again = [], [job for job, *_ in waiting]
     for (job, scene, decision, _), result in zip(waiting, results, strict=False):

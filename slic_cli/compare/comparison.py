@@ -64,12 +64,17 @@ class Comparison:
         """Measure one image. One that cannot be used, or lacks its truth, is named and left out of every column."""
         try:
             with Scene(one, self._reading, self._settings[0], self._find_layers(one)) as scene:
-                excerpt, description = choose_excerpt(scene)
+                (excerpt, description), bands = choose_excerpt(scene), scene.settings.bands
             if not (images := [image for image in excerpt if image[0].valid is None or image[0].valid.any()]):
                 raise ImageError("it has no valid pixel to compare on")
             with threadpool_limits(1):
                 measured = [
-                    (settings, self._measure(raster, settings, truth, is_first=not (self._rows or index)))
+                    (
+                        settings,
+                        self._measure(
+                            raster, replace(settings, bands=bands), truth, is_first=not (self._rows or index)
+                        ),
+                    )
                     for index, (raster, truth) in enumerate(images)
                     for settings in self._settings
                 ]

@@ -6,6 +6,7 @@ decoded once. A second draws the rest, and a third lists the superpixels, a sect
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,6 +16,7 @@ import numpy as np
 from slic_cli.box import Box
 from slic_cli.classes import Classes
 from slic_cli.options import Writing
+from slic_cli.outputs.described import described
 from slic_cli.outputs.kinds import Drawn, Kind, Listed
 from slic_cli.outputs.raster_files import file_for
 from slic_cli.outputs.windows import Window, Windows
@@ -138,6 +140,8 @@ class Driver:
         return {kind.name: self._list(kind, [table]) for kind in kinds}
 
     def _list(self, kind: Any, tables: Sequence[Table]) -> Arrays:
+        describe = partial(described, self._image.scene.header, self._writing)
+        tables = [replace(table, describe=describe) for table in tables]
         return dict(kind.part(tables, self._image.scene, self._writing, self._extension(kind)))
 
     def _draw(self, kind: Drawn, images: Sequence[Drawable], truths: Sequence[Classes | None], box: Box) -> Arrays:

@@ -94,7 +94,7 @@ def _coarser(count: int, image: Drawable, _: object, writing: Writing) -> Array:
 
 
 _MEANS: Wanted = frozenset({"sums"})
-_TABLE_OPTIONS = ("ignore_class", "statistics")
+_TABLE_OPTIONS = ("ignore_class", "statistics", "named_columns")
 _LABELS = Drawn(
     name="labels",
     extension=file_types.label_extension,

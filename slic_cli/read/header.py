@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from slic_cli.band_names import true_colors
 from slic_cli.box import Box
 from slic_cli.raster import Array, Raster
 from slic_cli.read.placement import NOWHERE, Placement, Sizes
@@ -31,6 +32,7 @@ class Header(NamedTuple):
     lossy           whether compression may have changed the values
     is_annotations  whether each band is another person's class map
     is_inverted     whether viewers show low values as white
+    tagged_colors   the bands, from 0, that the file calls red, green and blue
     """
 
     shape: tuple[int, ...]
@@ -57,6 +59,15 @@ class Header(NamedTuple):
     is_annotations: bool = False
     is_inverted: bool = False
     profile: Profile | None = None
+    tagged_colors: tuple[int, ...] | None = None
+
+    def describe(self, raster: Raster) -> Raster:
+        """The pixels, with how large they are and how they are shown."""
+        colors = None if self.is_rgb else self.tagged_colors or (self.band_names and true_colors(self.band_names))
+        if self.placement.spacing is None and not self.is_inverted and not colors:
+            return raster
+        sizes = self.placement.pixel_shape, self.placement.metres
+        return raster._replace(spacing=sizes[0], metres=sizes[1], is_inverted=self.is_inverted, colors=colors or None)
 
     @property
     def pixels(self) -> int:

@@ -63,7 +63,7 @@ def placement_of(dataset: Any, full: Any) -> Placement:
     # Chips come in thousands, and most lie where a look at the nearest round place settles it.
     if not is_angular and _is_true_to_scale(crs, *(round(at * factor, -4) / factor for at in centre)):
         return replace(placed, unit=unit, metres=usable_spacing([size * factor for size in spacing]))
-    on_ground = _to_ground(crs, *centre) @ steps
+    on_ground = to_ground(crs, *centre) @ steps
     lengths = np.linalg.norm(on_ground, axis=0)
     lengths *= math.sqrt(abs(np.linalg.det(on_ground)) / lengths.prod())  # so that a sheared pixel keeps its area
     return replace(placed, unit=unit, metres=usable_spacing(lengths.tolist()), is_distorted=True)
@@ -71,29 +71,32 @@ def placement_of(dataset: Any, full: Any) -> Placement:
 
 @lru_cache(maxsize=1024)
 def _is_true_to_scale(crs: str, x: float, y: float) -> bool:
-    scales = np.linalg.svd(_to_ground(crs, x, y), compute_uv=False) / _parsed(crs).units_factor[1]
+    scales = np.linalg.svd(to_ground(crs, x, y), compute_uv=False) / _parsed(crs).units_factor[1]
     return bool(np.abs(scales - 1).max() < _TRUE_TO_SCALE)
 
 
-def _to_ground(crs: str, x: float, y: float) -> Array:
-    """From small steps in a system's units, at that place, to metres on its own planet."""
+def to_ground(crs: str, x: Array | float, y: Array | float) -> Array:
+    """For each place, a matrix from small steps in a system's units to metres on its own planet."""
     system = _parsed(crs)
-    factor, ellipsoid, nominal = system.units_factor[1], _ELLIPSOID.search(crs), np.eye(2) * system.units_factor[1]
-    if ellipsoid is None or not (system.is_geographic or system.is_projected):
-        return np.asarray(nominal)
+    factor, ellipsoid = system.units_factor[1], _ELLIPSOID.search(crs)
+    nominal = np.broadcast_to(np.eye(2) * factor, (*np.shape(x), 2, 2))
+    if ellipsoid is None or not (system.is_geographic or system.is_projected) or not np.size(x):
+        return nominal
     step = 1e-6 / factor if system.is_geographic else 10 / factor
-    angles = np.array([[x, x + step, x], [y, y, y + step]])
+    angles = np.array([np.add.outer(x, [0, step, 0]), np.add.outer(y, [0, 0, step])])
     if system.is_projected:
-        angles, factor = reproject(angles, crs, base := _geographic_base(crs)), _parsed(base).units_factor[1]
+        angles = reproject(angles.reshape(2, -1), crs, base := _geographic_base(crs)).reshape(angles.shape)
+        factor = _parsed(base).units_factor[1]
     (longitude, latitude), radius, inverse_flattening = angles * factor, float(ellipsoid[1]), float(ellipsoid[2])
     flattening = 1 / inverse_flattening if inverse_flattening else 0
     squared_eccentricity = flattening * (2 - flattening)
     # In three dimensions, where neither a pole nor the antimeridian is special.
     normal = radius / np.sqrt(1 - squared_eccentricity * np.sin(latitude) ** 2)
     across, up = normal * np.cos(latitude), normal * (1 - squared_eccentricity) * np.sin(latitude)
-    points = np.array([across * np.cos(longitude), across * np.sin(longitude), up])
-    moves = (points[:, 1:] - points[:, :1]) / step
-    return np.asarray(np.linalg.qr(moves, "r")) if np.isfinite(moves).all() else nominal
+    points = np.stack([across * np.cos(longitude), across * np.sin(longitude), up], axis=-2)
+    moves = (points[..., 1:] - points[..., :1]) / step
+    is_known = np.isfinite(moves).all(axis=(-2, -1), keepdims=True)
+    return np.where(is_known, np.linalg.qr(np.where(is_known, moves, 0), "r"), nominal)
 
 
 @lru_cache(maxsize=128)

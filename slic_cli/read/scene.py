@@ -1,12 +1,14 @@
 """An image and its named layers on one grid: what the rest of the package reads from."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from slic_cli.band_names import band_numbers
 from slic_cli.bare import guess_alpha, may_be_alpha
 from slic_cli.box import Box
 from slic_cli.classes import Classes
@@ -39,7 +41,7 @@ class Scene:
     def __init__(
         self, image: Input, reading: Reading, settings: Settings, layers: Mapping[str, Input] | None = None
     ) -> None:
-        self.image, self.reading, self.settings, self.layers = image, reading, settings, layers or {}
+        self.image, self.reading, self._asked, self.layers = image, reading, settings, layers or {}
         self.empty_bands: tuple[int, ...] | None = None
         self._cache: Path | None = None
         # For each file that is shared in this process, the version of it to ask for.
@@ -74,6 +76,13 @@ class Scene:
         if self.header.frames is None:
             self.close()
             self._cache = folder
+
+    @cached_property
+    def settings(self) -> Settings:
+        """With this image's numbers for the bands that were named."""
+        if not any(isinstance(band, str) for band in self._asked.bands or ()):
+            return self._asked
+        return replace(self._asked, bands=band_numbers(self._asked.bands or (), self.source().header.band_names))
 
     @cached_property
     def header(self) -> Header:
@@ -151,7 +160,7 @@ class Scene:
 
     def source(self) -> Source:
         if self._source is None:
-            plain = self.settings.color_space == "bands" or self.settings.bands is not None
+            plain = self._asked.color_space == "bands" or self._asked.bands is not None
             request, version = Request.of(self.reading, plain=plain), self._versions.get("input")
             self._source = shared.opened(Source, self.image, version, request, self._cache and self._cache / "input")
         return self._source
@@ -184,7 +193,7 @@ class Scene:
         return guess_alpha(_sample(self.source()), bands) if header.guess_alpha else candidate
 
     def _assembled(self, stored: Raster) -> Raster:
-        header, placement = self.header, self.header.placement
+        header = self.header
         raster = assemble(
             stored,
             is_rgb=header.is_rgb,
@@ -193,9 +202,7 @@ class Scene:
             nodata=header.nodata,
             empty_bands=self.empty_bands,
         )
-        if placement.spacing is None and not header.is_inverted:
-            return raster
-        return raster._replace(spacing=placement.pixel_shape, metres=placement.metres, is_inverted=header.is_inverted)
+        return header.describe(raster)
 
 
 def _kept(mask: Raster) -> Array:

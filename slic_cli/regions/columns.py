@@ -48,6 +48,9 @@ def feature_columns(rows: Tally, start: int | Array, statistics: Wanted, blanks:
         columns |= {f"texture_{band}": values for band, values in enumerate(texture, 1)}
     if "shape" in statistics:
         columns |= _shape_columns(rows)
+    if "place" in statistics:  # in pixels, as for polygons, until a file says more
+        columns |= {axis: columns[name] + 0.5 for axis, name in zip("xyz", names[::-1], strict=False)}
+        columns["real_area"] = area.astype(np.float64)
     return columns
 
 

@@ -18,7 +18,7 @@ _AS_IT_IS = {count: Tone(tuple(range(count)), (0,) * count, (255,) * count, plai
 
 
 def display_tone(raster: Raster, tone: Tone, with_values: Callable[[], Raster] | None = None) -> Tone:
-    """The one or three bands to show, and their black and white: a colour image's own, else the first clustered on.
+    """The one or three bands to show, and their black and white: the true colours, else the first clustered on.
 
     If `raster` is only of the image's kind, `with_values` gives its values. Most images need none.
     """
@@ -41,6 +41,8 @@ def display_tone(raster: Raster, tone: Tone, with_values: Callable[[], Raster] |
     shown = {1: [0], 2: [0, 1, 0]}.get(count, [0, 1, 2])
     if count > _HYPERSPECTRAL:  # neighbouring bands are nearly the same, and the first are mostly noise
         shown = [3 * count // 4, count // 2, count // 4]
+    if raster.colors and set(raster.colors) <= set(tone.bands):
+        shown = list(map(tone.bands.index, raster.colors))
     bands = tuple(tone.bands[at] for at in shown)
     # A grey photograph is shown as it is. A sensor's bytes may fill little of their range, and would look dim.
     if raster.pixels.dtype == np.uint8 and raster.pixels.shape[-1] == 1 and raster.metres is None:

@@ -22,6 +22,7 @@ class Table:
     frames    of several images: the number of each, and `ptr`, where its rows start
     blanks    of a section: the bands in which some superpixel of the whole image has no value
     polygons  traces the rows' outlines
+    describe  puts the columns in a file's own terms
     """
 
     rows: Tally
@@ -34,6 +35,7 @@ class Table:
     frames: tuple[Array, Array] | None = None
     blanks: Array | None = None
     polygons: Callable[[float], Array] | None = None
+    describe: Callable[[Columns], Columns] = dict
 
     def features(self) -> Columns:
         columns = self._columns() | {
@@ -53,7 +55,7 @@ class Table:
         return graph
 
     def _columns(self) -> Columns:
-        return feature_columns(self.rows, self.start, self.wanted, self.blanks) | self.votes
+        return self.describe(feature_columns(self.rows, self.start, self.wanted, self.blanks)) | self.votes
 
     def _names(self) -> Array:
         """As an array that a class number indexes."""

@@ -32,7 +32,7 @@ def place(shapes: Array, placement: Placement, *, in_degrees: bool) -> Array:
     import shapely
 
     if placement.is_georeferenced:
-        to_map = partial(_on_map, placement, in_degrees)
+        to_map = partial(on_map, placement, in_degrees)
         placed = shapely.transform(shapes, to_map)
         for index in _leaving_the_map(placed, placement) if in_degrees else ():
             placed[index] = _within_180(shapely.transform(shapely.segmentize(shapes[index], _FINE), to_map))
@@ -43,7 +43,7 @@ def place(shapes: Array, placement: Placement, *, in_degrees: bool) -> Array:
     return np.asarray(shapely.orient_polygons(shapes))
 
 
-def _on_map(geo: Placement, in_degrees: bool, corners: Array) -> Array:
+def on_map(geo: Placement, in_degrees: bool, corners: Array) -> Array:
     if not len(corners):
         return corners
     import rasterio.rpc

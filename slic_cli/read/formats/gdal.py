@@ -123,6 +123,7 @@ def _reader(dataset: Any, level: Any, levels: tuple[tuple[int, ...], ...], reque
         return Raster(pixels, valid, is_nodata(pixels, dataset.nodatavals) if by_band else None)
 
     names = [name for at, name in enumerate(dataset.descriptions) if at != alpha]
+    shown = [kind for at, kind in enumerate(kinds) if at != alpha]
     scales, offsets = (
         tuple(one for at, one in enumerate(part) if at != alpha) for part in (dataset.scales, dataset.offsets)
     )
@@ -143,6 +144,7 @@ def _reader(dataset: Any, level: Any, levels: tuple[tuple[int, ...], ...], reque
         band_names=tuple(name or str(at + 1) for at, name in enumerate(names)) if any(names) and not expand else None,
         scales=scales if is_scaled and not expand else None,
         offsets=offsets if is_scaled and not expand else None,
+        tagged_colors=tuple(map(shown.index, _RGB)) if set(_RGB) <= set(shown) else None,
         levels=levels,
         alpha=alpha,
         nodata=None if expand or by_band else values[0],

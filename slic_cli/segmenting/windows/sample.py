@@ -22,7 +22,7 @@ _ALL_PIXELS, _SOME_WINDOWS = 100_000_000, 24
 def of_its_kind(header: Header) -> Raster:
     """One black pixel, which says all that does not depend on the values."""
     pixel = np.zeros((1, 1, header.bands), header.dtype)
-    return Raster(pixel, is_rgb=header.is_rgb, metres=header.placement.metres, is_inverted=header.is_inverted)
+    return header.describe(Raster(pixel, is_rgb=header.is_rgb))._replace(spacing=None)
 
 
 def sample_windows(read: Read, header: Header, windows: Sequence[Extent], scratch: Scratch, name: str) -> Raster:
