@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from slic_cli.bare import ChannelAxis, from_array, refuse_path
 from slic_cli.core.arrays import Positions
 from slic_cli.errors import ImageError, SettingError
+from slic_cli.foreground import without_background
 from slic_cli.raster import Raster
 from slic_cli.results import Batch, Result
 from slic_cli.segmenting.memory import segment_many, segment_one
@@ -46,7 +47,7 @@ def segment(
         The axis that holds the bands, or None if there is none, so that three axes are a volume. "auto" accepts a
         grey image, or one with up to 4 channels last. Three channels are RGB.
     **settings
-        size, follow_detail, min_area, color_space, max_iter, threshold, distance, cleanup, sigma, exact,
+        size, follow_detail, min_area, foreground, color_space, max_iter, threshold, distance, cleanup, sigma, exact,
         value_range, bands, spacing and start_label, as for the command.
 
     Raises
@@ -102,7 +103,9 @@ def segment_batch(
             f"cannot tell the axes of images of shape {tuple(np.shape(each[0]))}: pass channel_axis=1 for "
             "(N, C, H, W), channel_axis=-1 for bands last, or channel_axis=None for volumes"
         )
-    rasters = _plain_rasters(each, channel_axis) if mask is None and chosen.bands is None else []
+    rasters = (
+        _plain_rasters(each, channel_axis) if mask is None and chosen.bands is None and not chosen.foreground else []
+    )
     try:
         for image, own_mask in () if rasters else zip(each, _each_mask(mask, each, channel_axis), strict=True):
             rasters.append(masked_raster(image, own_mask, channel_axis, chosen))
@@ -128,6 +131,8 @@ def _plain_rasters(images: Any, channel_axis: ChannelAxis) -> list[Raster]:
 
 def masked_raster(image: ArrayLike, mask: ArrayLike | None, channel_axis: ChannelAxis, settings: Settings) -> Raster:
     raster = from_array(image, channel_axis, plain=settings.color_space == "bands", bands=settings.bands)
+    if settings.foreground:
+        raster = without_background(raster, settings)
     if mask is None:
         return raster
     refuse_path(mask, "mask")

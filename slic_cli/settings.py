@@ -172,6 +172,7 @@ class Settings(Declared):
     min_area: float | str | None = declare(
         None, _AREA, "No superpixel is smaller, in pixels or in real units such as 1ha or 200um2."
     )
+    foreground: bool = declare(False, FLAG, "Leave out the background: glass, a dark field, air or a plain backdrop.")
     color_space: str = declare(
         "lab",
         one_of("lab", "rgb", "hsv", "gray", "bands"),

@@ -1,5 +1,6 @@
 """An image and its named layers on one grid: what the rest of the package reads from."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, reduce
@@ -12,8 +13,9 @@ from slic_cli.band_names import band_numbers
 from slic_cli.bare import guess_alpha, may_be_alpha
 from slic_cli.box import Box
 from slic_cli.classes import Classes
+from slic_cli.foreground import COPY_PIXELS, Foreground, copy_of, copy_steps, find_foreground, without_background
 from slic_cli.options import Reading
-from slic_cli.raster import Array, Raster, assemble
+from slic_cli.raster import Array, Raster, assemble, join_rasters
 from slic_cli.read import shared
 from slic_cli.read.find.fingerprint import content_digest
 from slic_cli.read.find.inputs import Input
@@ -29,6 +31,7 @@ _MOST_PIXELS, _MOST_BYTES = 64_000_000, 1 << 30
 # Whether the last band of a bare array is alpha is judged on about this many pixels.
 _SAMPLE_PIXELS, _SAMPLE_PARTS = 1 << 22, 16
 _FIRST = range(1)
+_PART_SIDES = {2: 2048, 3: 128}
 
 
 class Scene:
@@ -107,7 +110,7 @@ class Scene:
 
     @property
     def may_have_gaps(self) -> bool:
-        return self.header.may_have_gaps or "mask" in self.layers
+        return self.header.may_have_gaps or "mask" in self.layers or self._asked.foreground
 
     def read(self, box: Box | None = None, *, masked: bool = True) -> Raster:
         """A box or all of the image; of a stack, the first frame."""
@@ -117,13 +120,24 @@ class Scene:
         header, read = self.header, self.source().read
         stored = [read(box)] if header.frames is None else read_frames(read, frames, box or Box.whole(header.shape))
         rasters = list(map(self._assembled, stored))
+        if masked and self._asked.foreground and box is None and (header.frames is not None or not header.levels):
+            rasters = [without_background(raster, self.settings) for raster in rasters]
+        elif masked and self._asked.foreground:
+            rasters = [raster.within(self._foreground.read(box or Box.whole(header.shape))) for raster in rasters]
         if masked and "mask" in self.layers:
             return list(map(Raster.within, rasters, self._read_masks(frames, box)))
         return rasters
 
     def read_mask(self, box: Box | None = None) -> Array | None:
-        """Where every --mask keeps the pixels. The image is not decoded."""
-        return self._read_masks(_FIRST, box)[0] if "mask" in self.layers else None
+        """Where --foreground and every --mask keep the pixels. The box of the image is not decoded."""
+        masks = self._read_masks(_FIRST, box)
+        masks += [self._foreground.read(box or Box.whole(self.header.shape))] if self._asked.foreground else []
+        return reduce(np.logical_and, masks) if masks else None
+
+    def find_foreground(self) -> None:
+        """Before the scene is sent to other processes, each of which would else do it."""
+        if self._asked.foreground:
+            _ = self._foreground
 
     def read_valid(self, box: Box) -> Array | None:
         """Which pixels count. The image is only decoded if some that the mask keeps may be missing."""
@@ -164,6 +178,26 @@ class Scene:
             request, version = Request.of(self.reading, plain=plain), self._versions.get("input")
             self._source = shared.opened(Source, self.image, version, request, self._cache and self._cache / "input")
         return self._source
+
+    @cached_property
+    def _foreground(self) -> Foreground:
+        """Of a pyramid, from the smallest level that is large enough."""
+        header, settings = self.header, self.settings
+        level = max([0, *(at for at, shape in enumerate(header.levels) if math.prod(shape) >= COPY_PIXELS / 2)])
+        if level == self.reading.level or not header.levels:
+            copy = self._small_copy()
+        else:
+            with Scene(self.image, replace(self.reading, level=level), settings) as smaller:
+                copy = smaller._small_copy()
+        return find_foreground(copy, header.shape, settings.in_pixels(header.placement.metres))
+
+    def _small_copy(self) -> Raster:
+        whole, steps = Box.whole(self.header.shape), copy_steps(self.header.shape)
+        sides = [step * -(-_PART_SIDES[len(steps)] // step) for step in steps]
+        if self.header.chunks is None:  # a volume can still be read by planes
+            sides[-2:] = whole.shape[-2:]
+        parts = ((box.reduced(steps), copy_of(self.read(box, masked=False), steps)) for box in whole.tiles(sides))
+        return join_rasters(whole.reduced(steps), parts)
 
     def _read_masks(self, frames: range, box: Box | None) -> list[Array]:
         each = [self._read_layer(name, frames, box) for name in self.layers if role_of(name) == "mask"]

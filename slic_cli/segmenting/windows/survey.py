@@ -39,6 +39,7 @@ def survey(scene: Scene, settings: Settings, windows: Cuts, scratch: Scratch) ->
         tone = _tone(scene, settings, [(box, box.size, 0) for box in boxes], scratch)
         return Survey(np.array([0, header.pixels]), [np.array([0, 1])] * len(boxes), tone)
 
+    scene.find_foreground()
     stage = scratch.map("survey", partial(_survey_window, scene), boxes, 0.1)
     found = [{name: part[name] for name in ("areas", "first", "empty_bands")} for part in stage]
     empties = [set(one["empty_bands"].tolist()) for one in found]
