@@ -14,8 +14,12 @@ _TRUE_COLORS = (("red", "green", "blue"), ("r", "g", "b"), ("b4", "b3", "b2"))
 
 
 def band_numbers(bands: Sequence[int | str], names: Sequence[str] | None) -> tuple[int, ...]:
-    """From 1, for bands that are given by number or by name."""
-    return tuple(band if isinstance(band, int) else _number_of(band, names or ()) for band in bands)
+    """From 1, for bands that are given by number or by name. A number beyond the last may be a name, as 488 is."""
+    names = names or ()
+    named = (
+        str(band) if isinstance(band, int) and band > len(names) and str(band) in names else band for band in bands
+    )
+    return tuple(band if isinstance(band, int) else _number_of(band, names) for band in named)
 
 
 def _number_of(wanted: str, names: Sequence[str]) -> int:

@@ -11,12 +11,13 @@ from slic_cli.raster import Array, Raster
 from slic_cli.settings import Settings
 
 COPY_PIXELS = 1 << 20
-_MOST_BANDS = 8
+_MOST_BANDS = 64
 # In shares of the range of the values: how close to one colour a plain edge is, and the least that stands out.
 _PLAIN, _FAINTEST = 0.025, 0.02
 # In Hounsfield units: a CT fills the corners round its field of view with a value far below that of air.
 _PADDING_BELOW, _AIR_FROM = -1400, -1100
-_EDGE_SHARE, _NOISE_WIDTHS = 0.5, 4
+_EDGE_SHARE, _NOISE_WIDTHS, _NOISE_SPAN = 0.5, 4, 150
+_WHITE_FROM, _DARK = 160, 0.25
 # In superpixels: the largest speck that is dropped, and the smallest hole that stays one.
 _SPECK, _HOLE = 0.25, 4
 # In pixels of the copy: what smoothing makes of a grain of dust.
@@ -62,17 +63,17 @@ def copy_steps(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(steps)
 
 
-def copy_of(raster: Raster, steps: Sequence[int]) -> Raster:
-    """The pixels in the middle of each tile of that size, in a few of the bands."""
+def copy_of(raster: Raster, steps: Sequence[int], settings: Settings) -> Raster:
+    """The pixels in the middle of each tile of that size, in the bands that are clustered on."""
     each = zip(raster.shape, steps, strict=True)
     chosen = np.ix_(*(np.arange(step // 2, length + step // 2, step).clip(max=length - 1) for length, step in each))
-    bands = slice(None, None, -(-raster.pixels.shape[-1] // _MOST_BANDS))
+    bands = [band for band in range(raster.pixels.shape[-1]) if band + 1 in (settings.bands or [band + 1])] or [0]
     valid = np.ones([index.size for index in chosen], bool) if raster.valid is None else raster.valid[chosen]
-    return Raster(raster.pixels[..., bands][chosen], valid)
+    return Raster(raster.pixels[chosen][..., bands[:: -(-len(bands) // _MOST_BANDS)]], valid)
 
 
 def without_background(raster: Raster, settings: Settings) -> Raster:
-    copy = copy_of(raster, copy_steps(raster.shape))
+    copy = copy_of(raster, copy_steps(raster.shape), settings)
     return raster.within(
         find_foreground(copy, raster.shape, settings.in_pixels(raster.metres)).read(Box.whole(raster.shape))
     )
@@ -81,7 +82,7 @@ def without_background(raster: Raster, settings: Settings) -> Raster:
 def find_foreground(copy: Raster, shape: tuple[int, ...], settings: Settings) -> Foreground:
     """From the `copy_of` an image of that shape. The settings are in pixels, and say how large a speck is."""
     assert copy.valid is not None
-    kept = _standing_out(copy.pixels, copy.valid) if copy.valid.any() else None
+    kept = _standing_out(copy.pixels, copy.valid, is_full_size=copy.shape == shape) if copy.valid.any() else None
     if kept is None:
         return Foreground(b"\xff", (1,) * len(shape), shape)
     if settings.size is None:
@@ -104,29 +105,37 @@ def _edge_of(valid: Array) -> Array:
     return np.asarray(valid & ~ndimage.binary_erosion(valid, _in_plane(valid.ndim)))
 
 
-def _standing_out(pixels: Array, valid: Array) -> Array | None:
-    """The pixels that differ from the colour of the edge; None if that has no one colour."""
+def _standing_out(pixels: Array, valid: Array, *, is_full_size: bool) -> Array | None:
+    """The pixels that differ from the colour of the edge; None if that is no background."""
     from scipy import ndimage
 
-    edge, values = _edge_of(valid), np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0)
-    color = np.median(values[edge], axis=0)
-    if values.shape[-1] == 1 and color < _PADDING_BELOW and (inside := valid & (values[..., 0] > _AIR_FROM)).any():
-        kept = _standing_out(pixels, inside)
+    edge, flat = _edge_of(valid), _in_plane(valid.ndim).shape
+    color, sample = np.median(pixels[edge].astype(np.float32), axis=0), pixels[valid][::3]
+    if pixels.shape[-1] == 1 and color < _PADDING_BELOW and (inside := valid & (pixels[..., 0] > _AIR_FROM)).any():
+        kept = _standing_out(pixels, inside, is_full_size=is_full_size)
         return inside if kept is None else kept
-    values -= color
-    values[~valid] = 0
-    smooth = ndimage.uniform_filter(values, (*_in_plane(valid.ndim).shape, 1))
-    if pixels.dtype == np.uint8:
-        smooth /= 255
-    else:
-        ranges = np.ptp(np.percentile(smooth.reshape(-1, smooth.shape[-1])[::3], [0, 99.99], axis=0), axis=0)
-        smooth /= np.where(ranges > 0, ranges, np.inf)
-    distance = np.abs(smooth[..., 0])
-    for band in range(1, smooth.shape[-1]):
-        np.maximum(distance, np.abs(smooth[..., band]), out=distance)
+    is_white = pixels.dtype == np.uint8 and color.min() > _WHITE_FROM
+    ends = np.percentile(sample.astype(np.float32), [0.01, 99.99], axis=0)
+    ranges = np.full(len(color), 255.0) if is_white else np.nan_to_num(np.ptp(ends, axis=0))
+    # The rim of a cut-out is its subject's. Glass beside unscanned tiles is white, and air beside padding is dark.
+    is_inner = 2 * np.count_nonzero(edge & _edge_of(np.ones_like(valid))) < np.count_nonzero(edge)
+    if is_inner and not is_white and (color - ends[0] > _DARK * ranges.max()).any():
+        return None
+    distance, unsmoothed = np.zeros((2, *valid.shape), np.float32)
+    for band, (level, span) in enumerate(zip(color, ranges, strict=True)):
+        values = np.nan_to_num(
+            np.where(valid, pixels[..., band].astype(np.float32) - np.float32(level), 0), posinf=0, neginf=0
+        )
+        smooth = ndimage.uniform_filter(values, flat)
+        # A channel that holds only noise must not be stretched like those that hold something.
+        span = np.clip(_NOISE_SPAN * np.median(np.abs(values[edge] - smooth[edge])), span, ranges.max()) or np.inf
+        np.maximum(distance, np.abs(smooth) / span, out=distance)
+        np.maximum(unsmoothed, np.abs(values) / span, out=unsmoothed)
     if (is_plain := distance[edge] <= _PLAIN).mean() < _EDGE_SHARE:
         return None
-    return np.asarray(valid & (distance > max(_FAINTEST, _NOISE_WIDTHS * np.median(distance[edge][is_plain]))))
+    least = max(_FAINTEST, _NOISE_WIDTHS * np.median(distance[edge][is_plain]))
+    # Smoothing adds a rim of one pixel, which a reduced copy needs as a margin.
+    return np.asarray(valid & (distance > least) & (unsmoothed > least if is_full_size else True))
 
 
 def _without_holes(kept: Array, valid: Array, smallest: float) -> Array:

@@ -231,7 +231,9 @@ class Settings(Declared):
         for name, text in real.items():
             option, (amount, power) = f"--{name.replace('_', '-')} {text}", parse_quantity(text)
             if metres is None:
-                raise ImageError(f"it has no pixel size, which {option} needs: give that in pixels")
+                raise ImageError(
+                    f"it has no pixel size, or none along one axis, which {option} needs: give that in pixels"
+                )
             if name == "min_area" and power != len(metres):
                 raise ImageError(
                     f"it has {len(metres)} axes, which {option} does not fit: use a unit such as mm{len(metres)}"

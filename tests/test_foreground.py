@@ -49,6 +49,20 @@ def test_small_nuclei_on_a_dark_field_are_no_specks():
     assert_is(segment(field, size=60, foreground=True).labels >= 0, nuclei)
 
 
+@pytest.mark.parametrize("third", [0, 60, 2000])
+def test_a_weak_or_unstained_channel_does_not_matter(third):
+    noise = np.random.default_rng(0).normal(100, 5, (*PALE.shape, 12))
+    field = (noise + PALE[..., None] * np.array([0, 2000, third, *[0] * 9])).astype(np.uint16)
+    result = segment(field, 10, foreground=True, channel_axis=-1, color_space="bands")
+    assert_is(result.labels >= 0, PALE, margin=2)
+
+
+def test_a_dim_subject_and_a_cut_out_stay():
+    assert np.array_equal(segment(PALE.astype(np.uint8) * 3, 10, foreground=True).labels >= 0, PALE)
+    cut_out = np.select([LUMEN[..., None], TISSUE[..., None]], [[0, 0, 255, 255], [255, 0, 0, 255]]).astype(np.uint8)
+    assert np.array_equal(segment(cut_out, 10, foreground=True).labels >= 0, TISSUE)
+
+
 @pytest.mark.parametrize("corners", [-1000, -3024])
 def test_a_ct_keeps_its_lungs(corners):
     plane = np.select([LUMEN, TISSUE, disc(120, 130, 118)], [-990, 40, -1000], corners)

@@ -171,6 +171,9 @@ def _notes_on(facts: Facts, config: RunConfig) -> tuple[str, ...]:
     asked = (config.settings.n_segments or count) * facts.get("frames", 1)
     if count > asked and config.settings.cleanup in ("similar", "largest"):
         notes.append(f"{count:,} superpixels, since islands of the valid area came on top of the {asked:,} asked for")
+    if not count and (config.settings.foreground or config.reading.mask_values):
+        option = "--mask-values, which applies to every raster mask," if config.reading.mask_values else "--foreground"
+        notes.append(f"no pixel is left after {option} and so there is no superpixel")
     for band in facts.get("empty_bands", ()):
         name = f" ({names[band - 1]})" if names and names[band - 1] else ""
         notes.append(f"band {band}{name} has no value at all, and was left out of the clustering")

@@ -59,7 +59,7 @@ class Worklist:
         """Whether one file for all images lies on any of them. If it does not, it is more likely misplaced."""
         for at in scattered(list(range(len(self._inputs)))):
             with suppress(ImageError), self._config.scene(Job(self._inputs[at], "", {name: file})) as scene:
-                scene.open_layers()
+                scene.layer(name)
                 return True
         return False
 

@@ -18,7 +18,8 @@ _OF_A_BAND = re.compile(r"(mean|std|min|max|median|texture)_(\d+)")
 
 def described(header: Header, writing: Writing, columns: Columns) -> Columns:
     if "real_area" in columns:
-        columns = columns | _place(columns, header.placement)
+        place = _place(columns, header.placement)
+        columns = {name: values for name, values in columns.items() if name not in place} | place
     if not (writing.named_columns and header.band_names):
         return columns
     words = dict(enumerate(column_names(header.band_names, AXIS_NAMES), 1))

@@ -63,7 +63,7 @@ class Header(NamedTuple):
 
     def describe(self, raster: Raster) -> Raster:
         """The pixels, with how large they are and how they are shown."""
-        colors = None if self.is_rgb else self.tagged_colors or (self.band_names and true_colors(self.band_names))
+        colors = None if self.is_rgb else (self.band_names and true_colors(self.band_names)) or self.tagged_colors
         if self.placement.spacing is None and not self.is_inverted and not colors:
             return raster
         sizes = self.placement.pixel_shape, self.placement.metres

@@ -185,7 +185,8 @@ def read_attributes(image: Input, choose: Callable[[list[str]], list[str]]) -> t
     import pyogrio
 
     with ExitStack() as closing, quiet():
-        layer = _only_layer(source := _plain_path(File(image, closing)))
+        source = _plain_path(File(image, closing))
+        layer = "superpixels" if "superpixels" in pyogrio.list_layers(source)[:, 0] else _only_layer(source)
         names = choose(pyogrio.read_info(source, layer=layer)["fields"].tolist())
         found, ids, _, values = pyogrio.raw.read(
             source, layer=layer, columns=names, read_geometry=False, return_fids=True

@@ -13,12 +13,14 @@ from slic_cli.band_names import band_numbers
 from slic_cli.bare import guess_alpha, may_be_alpha
 from slic_cli.box import Box
 from slic_cli.classes import Classes
+from slic_cli.errors import ImageError
 from slic_cli.foreground import COPY_PIXELS, Foreground, copy_of, copy_steps, find_foreground, without_background
 from slic_cli.options import Reading
 from slic_cli.raster import Array, Raster, assemble, join_rasters
 from slic_cli.read import shared
 from slic_cli.read.find.fingerprint import content_digest
 from slic_cli.read.find.inputs import Input
+from slic_cli.read.formats import VECTOR_EXTENSIONS
 from slic_cli.read.guard import explained
 from slic_cli.read.header import Header
 from slic_cli.read.layers import Layer, layer_paths, role_of
@@ -83,9 +85,9 @@ class Scene:
     @cached_property
     def settings(self) -> Settings:
         """With this image's numbers for the bands that were named."""
-        if not any(isinstance(band, str) for band in self._asked.bands or ()):
+        if self._asked.bands is None:
             return self._asked
-        return replace(self._asked, bands=band_numbers(self._asked.bands or (), self.source().header.band_names))
+        return replace(self._asked, bands=band_numbers(self._asked.bands, self.source().header.band_names))
 
     @cached_property
     def header(self) -> Header:
@@ -153,20 +155,23 @@ class Scene:
     def read_truths(self, frames: range, box: Box | None = None) -> list[Classes | None]:
         if "truth" not in self.layers:
             return [None] * len(frames)
-        return [_classes(one, self._layer("truth").legend) for one in self._read_layer("truth", frames, box)]
+        return [_classes(one, self.layer("truth").legend) for one in self._read_layer("truth", frames, box)]
 
     def class_names(self) -> dict[int, str] | None:
         """Of the truth, if its classes are text."""
-        return self._layer("truth").legend.get("names")
+        return self.layer("truth").legend.get("names")
 
     def open_layers(self) -> None:
         """Raises if one does not fit the image."""
+        masks = [file for name, file in self.layers.items() if role_of(name) == "mask"]
+        if self.reading.mask_values and masks and all(file.extension in VECTOR_EXTENSIONS for file in masks):
+            raise ImageError("its masks are polygons, and --mask-values is for rasters")
         for name in self.layers:
-            self._layer(name)
+            self.layer(name)
 
     def digests(self) -> dict[str, str]:
         """Of the input and of each layer. Bytes that are in memory are not read again."""
-        sources = {"input": self.source()} | {name: self._layer(name).source for name in self.layers}
+        sources = {"input": self.source()} | {name: self.layer(name).source for name in self.layers}
         return {
             name: (source and source.digest()) or content_digest(file, overviews=self.reading.level > 0)
             for (name, source), file in zip(sources.items(), (self.image, *self.layers.values()), strict=True)
@@ -196,7 +201,10 @@ class Scene:
         sides = [step * -(-_PART_SIDES[len(steps)] // step) for step in steps]
         if self.header.chunks is None:  # a volume can still be read by planes
             sides[-2:] = whole.shape[-2:]
-        parts = ((box.reduced(steps), copy_of(self.read(box, masked=False), steps)) for box in whole.tiles(sides))
+        parts = (
+            (box.reduced(steps), copy_of(self.read(box, masked=False), steps, self.settings))
+            for box in whole.tiles(sides)
+        )
         return join_rasters(whole.reduced(steps), parts)
 
     def _read_masks(self, frames: range, box: Box | None) -> list[Array]:
@@ -204,9 +212,10 @@ class Scene:
         return [reduce(np.logical_and, map(_kept, masks)) for masks in zip(*each, strict=True)]
 
     def _read_layer(self, name: str, frames: range, box: Box | None) -> list[Raster]:
-        return self._layer(name).read(frames, box or Box.whole(self.header.shape))
+        return self.layer(name).read(frames, box or Box.whole(self.header.shape))
 
-    def _layer(self, name: str) -> Layer:
+    def layer(self, name: str) -> Layer:
+        """Raises if it does not fit the image."""
         if name not in self._opened:
             file, version = self.layers[name], self._versions.get(name)
             if version is None and file.path == layer_paths(self.reading).get(name):  # one file for the whole batch

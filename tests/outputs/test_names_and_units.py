@@ -37,6 +37,7 @@ def ome(path, values, names):
 def test_names_find_their_bands():
     assert band_numbers(["B8", "b8a", 2, SENTINEL[0]], SENTINEL) == (4, 5, 2, 1)
     assert band_numbers(["cd8", "CD8"], ["CD8", "cd8"]) == (2, 1)
+    assert band_numbers([488, 2], ["488", "1"]) == (1, 2)
     for wanted, names, problem in (
         ("B4", ["may_B04", "june_B04"], "2 bands are"),
         ("july_B04", ["may_B04", "may_B08"], "no band is"),
@@ -92,6 +93,15 @@ def test_a_stack_is_shown_in_its_true_colours(tmp_path, window):
             [200, 100, 10], abs=4
         )
     assert ",mean_B8A," in (out / record["outputs"]["features"]).read_text()
+
+
+@pytest.mark.parametrize("count", [3, 4])
+def test_names_overrule_the_tags_that_gdal_gives_to_bytes(tmp_path, count):
+    path = geotiff(tmp_path / "a.tif", (RGB[..., :1] // 64 + np.array([10, 100, 200, 50][:count])).astype(np.uint8))
+    with rasterio.open(path, "r+") as file:
+        file.descriptions = ("blue", "green", "red", "nir")[:count]
+    (record,) = run(path, out := tmp_path / "out", save="mean", value_range="0:255")
+    assert tifffile.imread(out / record["outputs"]["mean"])[0, 0].tolist() == pytest.approx([200, 100, 10], abs=4)
 
 
 @WINDOWS

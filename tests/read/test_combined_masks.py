@@ -87,5 +87,12 @@ def test_values_that_cannot_be_trusted_are_refused(tmp_path):
         read(image, mask=save(tmp_path / "mask.jpg", CLASSES), mask_values=4)
     with pytest.raises(ImageError, match="2 bands"):
         read(image, mask=geotiff(tmp_path / "two.tif", np.dstack([CLASSES] * 2)), mask_values=4)
+    (tmp_path / "none.geojson").write_text('{"type": "FeatureCollection", "features": []}')
+    (record,) = segment_files(image, tmp_path / "out", mask=tmp_path / "none.geojson", mask_values=0)
+    assert "is for rasters" in record["error"]
+    assert (
+        "no pixel is left"
+        in slic("segment", image, "--mask", image, "--mask-values", "99", "-o", tmp_path / "o").stderr
+    )
     with pytest.raises(SettingError, match="needs --mask"):
         segment_files(image, tmp_path / "out", mask_values=4)

@@ -8,6 +8,7 @@ import numpy as np
 import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
 
+from slic_cli.band_names import true_colors
 from slic_cli.bare import looks_like_alpha
 from slic_cli.box import Box
 from slic_cli.errors import DamagedError, ImageError
@@ -123,6 +124,8 @@ def _reader(dataset: Any, level: Any, levels: tuple[tuple[int, ...], ...], reque
         return Raster(pixels, valid, is_nodata(pixels, dataset.nodatavals) if by_band else None)
 
     names = [name for at, name in enumerate(dataset.descriptions) if at != alpha]
+    # Names count for more than tags, which GDAL gives to any three bands of bytes.
+    named_colors = true_colors(tuple(name or "" for name in names))
     shown = [kind for at, kind in enumerate(kinds) if at != alpha]
     scales, offsets = (
         tuple(one for at, one in enumerate(part) if at != alpha) for part in (dataset.scales, dataset.offsets)
@@ -133,7 +136,7 @@ def _reader(dataset: Any, level: Any, levels: tuple[tuple[int, ...], ...], reque
         level.shape,
         3 if expand and not is_bitmap else count,
         np.dtype("u1") if expand else dtype,
-        is_rgb=(expand and not is_bitmap) or kinds[:3] == _RGB,
+        is_rgb=(expand and not is_bitmap) or (kinds[:3] == _RGB and named_colors in (None, (0, 1, 2))),
         chunks=None if dataset.driver in _READ_WHOLE else tuple(level.block_shapes[0]),
         is_slow=dataset.driver == "JP2OpenJPEG",
         is_settled=True,
