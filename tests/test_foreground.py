@@ -77,18 +77,17 @@ def test_an_image_without_a_background_keeps_everything():
     assert segment(np.full((40, 40, 3), 250, np.uint8), foreground=True).labels.max() == -1
 
 
-def test_files_windows_frames_and_batches_agree(tmp_path, monkeypatch):
-    monkeypatch.setattr(foreground, "COPY_PIXELS", 9000)
-    monkeypatch.setattr("slic_cli.read.scene._PART_SIDES", {2: 100})
-    images = np.stack([slide(), slide()[::-1, ::-1]])
-    expected = [segment(image, size=15, foreground=True).labels >= 0 for image in images]
-    tifffile.imwrite(tmp_path / "a.tif", images[0], tile=(32, 32))
+def test_files_windows_frames_and_batches_agree(tmp_path):
+    large = slide().repeat(3, 0).repeat(7, 1)  # so that the copy is reduced, and made in parts
+    images = np.stack([large, large[::-1, ::-1]])
+    expected = [segment(image, size=60, foreground=True).labels >= 0 for image in images]
+    tifffile.imwrite(tmp_path / "a.tif", images[0], tile=(128, 128))
     np.save(tmp_path / "b.npy", images)
-    common = {"size": 15, "foreground": True, "save": "labels", "label_format": "npy", "jobs": 1}
-    for at, (path, options) in enumerate([("a.tif", {}), ("a.tif", {"window": 96}), ("b.npy", {"frames": "each"})]):
+    common = {"size": 60, "foreground": True, "save": "labels", "label_format": "npy", "jobs": 1}
+    for at, (path, options) in enumerate([("a.tif", {}), ("a.tif", {"window": 700}), ("b.npy", {"frames": "each"})]):
         (record,) = segment_files(tmp_path / path, out := tmp_path / str(at), **common, **options)
         assert np.array_equal(np.load(out / record["outputs"]["labels"]) >= 0, expected if at == 2 else expected[0])
-    assert np.array_equal([one.labels >= 0 for one in segment_batch(images, size=15, foreground=True)], expected)
+    assert np.array_equal([one.labels >= 0 for one in segment_batch(images, size=60, foreground=True)], expected)
 
 
 def test_a_real_slide_has_few_crumbs(tmp_path):
